@@ -1,0 +1,104 @@
+#include "base/file.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+namespace ep {
+
+FileDescriptor::~FileDescriptor() {
+  if (fd_ >= 0) close(fd_);
+}
+
+Result<FileDescriptor> open_file(const std::string& path, int flags) {
+  FileDescriptor file(open(path.c_str(), flags | O_CLOEXEC, 0600));
+  if (!file) {
+    const int code = errno;
+    return os_error(((flags & O_CREAT) != 0 ? "cannot create " : "cannot open ") + path, code);
+  }
+  return file;
+}
+
+Result<size_t> read_some(int fd, std::span<uint8_t> into) {
+  while (true) {
+    const ssize_t count = read(fd, into.data(), into.size());
+    if (count >= 0) return static_cast<size_t>(count);
+    if (errno != EINTR) return os_error("cannot read", errno);
+  }
+}
+
+Status write_all(int fd, Bytes bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = write(fd, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) return os_error("cannot write", errno);
+    if (count > 0) bytes = bytes.subspan(static_cast<size_t>(count));
+  }
+  return {};
+}
+
+Result<std::string> read_file(const std::string& path, size_t max_bytes) {
+  const auto file = open_file(path, O_RDONLY);
+  if (!file) return file.error();
+  std::string content;
+  std::array<uint8_t, 4096> chunk;
+  while (content.size() <= max_bytes) {
+    const auto count = read_some(file->get(), chunk);
+    if (!count) return os_error("cannot read " + path, count.error().code);
+    if (*count == 0) return content;
+    content += as_text(Bytes(chunk).first(*count));
+  }
+  return Error{fmt::format("{} is larger than the limit of {} bytes", path, max_bytes), EFBIG};
+}
+
+Status replace_file(const std::string& path, Bytes content) {
+  const std::string partial = path + ".partial";
+  const auto file = open_file(partial, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
+  if (!file) return file.error();
+  const Status written = write_all(file->get(), content);
+  if (written && fsync(file->get()) == 0 && rename(partial.c_str(), path.c_str()) == 0) return {};
+  const int code = written ? errno : written.error().code;
+  unlink(partial.c_str());
+  return os_error("cannot write " + path, code);
+}
+
+Status make_directories(const std::string& path) {
+  struct stat info{};
+  if (stat(path.c_str(), &info) == 0) {
+    if (S_ISDIR(info.st_mode)) return {};
+    return os_error("cannot use " + path, ENOTDIR);
+  }
+  if (const std::string parent = parent_directory(path); parent != path) {
+    if (Status made = make_directories(parent); !made) return made;
+  }
+  if (mkdir(path.c_str(), 0700) == 0 || errno == EEXIST) return {};
+  const int code = errno;
+  return os_error("cannot create " + path, code);
+}
+
+Result<std::vector<std::string>> list_directory(const std::string& path) {
+  DIR* directory = opendir(path.c_str());
+  if (directory == nullptr) {
+    const int code = errno;
+    return os_error("cannot list " + path, code);
+  }
+  std::vector<std::string> names;
+  while (const dirent* entry = readdir(directory)) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+  }
+  closedir(directory);
+  std::ranges::sort(names);
+  return names;
+}
+
+std::string parent_directory(const std::string& path) {
+  const size_t slash = path.rfind('/', path.find_last_not_of('/'));
+  if (slash == std::string::npos) return ".";
+  return slash == 0 ? "/" : path.substr(0, slash);
+}
+
+}  // namespace ep

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "base/result.hpp"
+
+namespace ep {
+
+class FileDescriptor {
+ public:
+  FileDescriptor() = default;
+  explicit FileDescriptor(int fd) : fd_(fd) {}
+  FileDescriptor(FileDescriptor&& other) noexcept : fd_(other.release()) {}
+  FileDescriptor& operator=(FileDescriptor&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~FileDescriptor();
+
+  explicit operator bool() const { return fd_ >= 0; }
+  int get() const { return fd_; }
+  int release() { return std::exchange(fd_, -1); }
+
+ private:
+  int fd_ = -1;
+};
+
+// As open(2), close-on-exec. A file that it creates is private (0600).
+Result<FileDescriptor> open_file(const std::string& path, int flags);
+// Returns 0 at the end of the file.
+Result<size_t> read_some(int fd, std::span<uint8_t> into);
+Status write_all(int fd, Bytes bytes);
+
+// Fails with EFBIG past max_bytes.
+Result<std::string> read_file(const std::string& path, size_t max_bytes);
+// Readers see the old content or the new, never a part.
+Status replace_file(const std::string& path, Bytes content);
+
+// Creates what is missing of the path, private (0700).
+Status make_directories(const std::string& path);
+// Names in a folder, sorted, without "." and "..".
+Result<std::vector<std::string>> list_directory(const std::string& path);
+// "." for a bare name.
+std::string parent_directory(const std::string& path);
+
+}  // namespace ep

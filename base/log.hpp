@@ -1,0 +1,39 @@
+// Lines for standard error. Control characters in them are escaped, so they may quote any text.
+#pragma once
+
+#include <fmt/core.h>
+
+namespace ep::log {
+
+enum class Level { debug, info, warning, error };
+
+void set_level(Level lowest);
+void write(Level level, std::string_view message);
+
+// From now on a thread of its own writes the lines, so a full pipe never blocks the caller. Lines that
+// overflow its queue are counted in the log.
+void write_in_background();
+// Waits for the queued lines, for a second at most.
+void flush();
+
+template <typename... Args>
+void debug(fmt::format_string<Args...> format, Args&&... args) {
+  write(Level::debug, fmt::format(format, std::forward<Args>(args)...));
+}
+
+template <typename... Args>
+void info(fmt::format_string<Args...> format, Args&&... args) {
+  write(Level::info, fmt::format(format, std::forward<Args>(args)...));
+}
+
+template <typename... Args>
+void warning(fmt::format_string<Args...> format, Args&&... args) {
+  write(Level::warning, fmt::format(format, std::forward<Args>(args)...));
+}
+
+template <typename... Args>
+void error(fmt::format_string<Args...> format, Args&&... args) {
+  write(Level::error, fmt::format(format, std::forward<Args>(args)...));
+}
+
+}  // namespace ep::log

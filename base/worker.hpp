@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "base/time.hpp"
+
+namespace ep {
+
+// A thread that runs jobs in order, for work that may block. Destroying it never waits: the thread ends after
+// its last job, so jobs must own what they touch.
+class Worker {
+ public:
+  Worker();
+  ~Worker();
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+
+  void post(std::function<void()> job);
+  size_t backlog() const;
+  bool wait_until_idle(Nanos limit);
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace ep
