@@ -1,0 +1,61 @@
+#pragma once
+
+#include <list>
+
+#include "ipc/messages.hpp"
+#include "ipc/route.hpp"
+
+namespace ep::ipc {
+
+// Sends commands to one runtime, one at a time and each with a deadline, in the newest version that it
+// accepts.
+class Client {
+ public:
+  struct Opened {
+    io::StreamPtr stream;  // must be read until it ends, or closed: an unread one hangs the app's exit
+    uint64_t session_id = 0;
+    std::vector<std::string> shortfalls;  // options that this runtime could not honour, each with its fix
+  };
+
+  Route& route() { return *route_; }
+  const Route& route() const { return *route_; }
+
+  // Fails with ENOSYS on .NET Core 3.1.
+  io::Task<Result<ProcessInfo>> process_info();
+  // Fetches environment(), on which some session options depend.
+  io::Task<Status> read_environment();
+  const Environment& environment() const { return environment_; }
+  void set_environment(Environment environment) { environment_ = std::move(environment); }
+  void set_runtime_major(int major) { runtime_major_ = major; }
+
+  io::Task<Result<Opened>> start_tracing(TracingRequest request);
+  // Sends nothing if `stream` has been closed by its turn: the id may already be another session's.
+  io::Task<Status> stop_tracing(uint64_t session_id, const io::Stream& stream, Timestamp deadline);
+  // Does not queue behind other commands.
+  io::Task<Status> resume(Timestamp deadline);
+
+ private:
+  struct Reply {
+    io::StreamPtr connection;
+    Buffer payload;
+  };
+  class Turn;
+
+  io::Task<Result<Reply>> send(Buffer request, Timestamp deadline);
+  static io::Task<Result<Reply>> exchange(io::StreamPtr connection, Buffer request, Timestamp deadline);
+  io::Task<Result<Reply>> send_collect(const TracingRequest& request, Timestamp deadline);
+  io::Task<Status> switch_stackwalk(bool on, Timestamp deadline);
+  io::Task<Status> restore_stackwalk(Timestamp deadline);
+  std::vector<std::string> shortfalls(const TracingRequest& request, bool stacks_switched) const;
+  const Environment::value_type* find_setting(std::string_view name) const;
+
+  std::shared_ptr<Route> route_ = std::make_shared<Route>();
+  std::list<io::Signal*> queue_;
+  Environment environment_;
+  int runtime_major_ = 0;
+  int collect_version_ = newest_collect_version;
+  bool stalled_ = false;
+  bool stackwalk_switched_ = false;
+};
+
+}  // namespace ep::ipc

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "io/stream.hpp"
+#include "ipc/messages.hpp"
+#include "ipc/route.hpp"
+
+namespace ep::ipc {
+
+// The socket that runtimes connect to when DOTNET_DiagnosticPorts names it.
+class PortListener : public std::enable_shared_from_this<PortListener> {
+ public:
+  // Takes the connection out of its argument to keep it. A runtime whose connection is left is resumed.
+  using Handler = std::function<void(const Advertise&, io::StreamPtr&)>;
+
+  // `group` is a name, a number or empty.
+  static Result<std::shared_ptr<PortListener>> start(const std::string& path, uint32_t mode,
+                                                     const std::string& group, Handler handler);
+  PortListener(std::string path, FileDescriptor socket, Handler handler);
+  // Removes the socket. Runtimes that have already connected are resumed.
+  void stop();
+  // False once its socket file has been deleted or replaced.
+  bool is_reachable() const;
+
+ private:
+  io::Task<> accept_all();
+  io::Task<> greet(io::StreamPtr connection);
+
+  std::string path_;
+  Result<SocketFile> node_;
+  io::Stream socket_;
+  Handler handler_;
+  std::vector<io::Stream*> greeting_;  // oldest first
+};
+
+}  // namespace ep::ipc
