@@ -1,0 +1,47 @@
+// Decodes a payload by its type's field list.
+#pragma once
+
+#include "nettrace/event.hpp"
+
+namespace ep::nettrace {
+
+// One step of a walk through the fields, in order. The elements of an array have a field with no name.
+struct Value {
+  enum class Shape : uint8_t { scalar, begin_struct, end_struct, begin_array, end_array };
+
+  const Field* field;
+  Shape shape;
+  Bytes
+      bytes;  // a scalar's own bytes, without a text's NUL or a length; for end_*, the whole struct or array
+
+  bool is_text() const { return field->type == FieldType::text || field->type == FieldType::character; }
+  bool is_signed() const;
+  bool is_real() const;
+  uint64_t as_unsigned() const;  // of a bool too
+  int64_t as_signed() const;
+  double as_number() const;     // of any integer or real; 0 for the rest
+  UtcTime as_date() const;      // clamped to what UtcTime can hold
+  std::string as_text() const;  // any scalar, for people and for globs
+};
+
+// Keeps its memory from event to event.
+class PayloadReader {
+ public:
+  // False, with no values, when the metadata does not describe this payload.
+  bool read(const Event& event);
+
+  std::span<const Value> values() const { return values_; }
+  // The first scalar of that name, at any depth.
+  const Value* find(std::string_view name) const;
+  std::string text(std::string_view name) const;  // empty if absent
+  double number(std::string_view name) const;     // 0 if absent
+
+ private:
+  bool read_all(const Event& event, size_t bool_size);
+  void add(const Field& field, Value::Shape shape, Bytes bytes);
+  void read_field(Cursor& in, const Field& field, size_t bool_size);
+
+  std::vector<Value> values_;
+};
+
+}  // namespace ep::nettrace

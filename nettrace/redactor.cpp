@@ -1,0 +1,90 @@
+#include "nettrace/redactor.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace ep::nettrace {
+
+Redactor::Redactor(const std::vector<std::string>& globs) {
+  for (const std::string& glob : globs) globs_.push_back(lowercase(glob));
+}
+
+std::string Redactor::redact_command_line(std::string_view command_line) {
+  const size_t space = command_line.find(' ');
+  if (space == std::string_view::npos) return std::string(command_line);
+  return fmt::format("{} {}", command_line.substr(0, space), redacted_text);
+}
+
+bool Redactor::matches(std::string_view name) const {
+  if (name.empty()) return false;
+  const std::string lowered = lowercase(name);
+  return std::ranges::any_of(globs_, [&](const std::string& glob) { return glob_match(glob, lowered); });
+}
+
+// Tags arrive in one text, unescaped: "[key, value],[key, value]" from DiagnosticSource and
+// "key=value,key=value" from meters.
+bool Redactor::holds_secret_tag(const Value& value) const {
+  const bool of_meter = value.field->name == "tags";
+  if (value.field->type != FieldType::text || (!of_meter && value.field->name != "Value")) return false;
+  const std::string text = value.as_text();
+  return std::ranges::any_of(split(text, ','), [&](std::string_view part) {
+    return of_meter ? matches(part.substr(0, part.find('=')))
+                    : part.starts_with('[') && matches(part.substr(1));
+  });
+}
+
+void Redactor::put_scalar(const Value& value, bool secret) {
+  if (value.field->type == FieldType::text) {
+    if (secret || holds_secret_tag(value)) return put_text16z(out_, redacted_text);
+    if (value.field->name == "CommandLine") return put_text16z(out_, redact_command_line(value.as_text()));
+    put_bytes(out_, value.bytes);
+    return put<uint16_t>(out_, 0);
+  }
+  if (value.field->type == FieldType::bytes) {
+    put<uint32_t>(out_, secret ? 0 : static_cast<uint32_t>(value.bytes.size()));
+    if (secret) return;
+  }
+  if (secret) return out_.resize(out_.size() + value.bytes.size());
+  put_bytes(out_, value.bytes);
+}
+
+std::optional<Bytes> Redactor::redact(const Event& event) {
+  if (event.payload.empty()) return event.payload;
+  if (event.type->fields.empty() || !reader_.read(event)) return std::nullopt;
+  out_.clear();
+  const std::span<const Value> values = reader_.values();
+  const auto end_of = [&](size_t begin) {
+    size_t end = begin + 1;
+    while (values[end].field != values[begin].field) ++end;
+    return end;
+  };
+  size_t secret_until = 0;  // values before this index are inside a secret struct, or follow a secret key
+  Bytes last_read;
+  for (size_t i = 0; i < values.size(); ++i) {
+    const Value& value = values[i];
+    const bool secret = i < secret_until || matches(value.field->name);
+    if (value.shape == Value::Shape::scalar) {
+      put_scalar(value, secret);
+      last_read = value.bytes;
+      const bool is_secret_key = value.field->name == "Key" && value.is_text() && matches(value.as_text());
+      if (is_secret_key) secret_until = std::max(secret_until, i + 2);
+    } else if (value.shape == Value::Shape::begin_struct && secret) {
+      secret_until = std::max(secret_until, end_of(i));
+    } else if (value.shape == Value::Shape::begin_array) {
+      const size_t end = end_of(i);
+      put<uint16_t>(out_, secret ? 0 : Cursor(values[end].bytes).u16());
+      if (secret) i = end;
+    }
+  }
+  // Our table leaves out the numeric tails of some of the runtime's events.
+  if (event.type->built_in && !values.empty()) {
+    const size_t terminator = values.back().field->type == FieldType::text ? 2 : 0;
+    const auto known =
+        static_cast<size_t>(last_read.data() - event.payload.data()) + last_read.size() + terminator;
+    put_bytes(out_, event.payload.subspan(known));
+  }
+  return Bytes(out_);
+}
+
+}  // namespace ep::nettrace

@@ -1,0 +1,57 @@
+#include "nettrace/redactor.hpp"
+
+#include "tests/catch.hpp"
+#include "tests/nettrace/streams.hpp"
+
+namespace ep::test {
+namespace {
+
+std::optional<Buffer> redacted(const Buffer& type, const Buffer& payload) {
+  nettrace::Redactor redactor({"*password*", "pin"});
+  const auto bytes = redactor.redact(KeptEvent{*nettrace::parse_event_type(type, 8), 0, 0, payload}.view());
+  if (!bytes) return std::nullopt;
+  return Buffer(bytes->begin(), bytes->end());
+}
+
+}  // namespace
+
+TEST_CASE("matching fields are blanked at any depth, and the rest is kept") {
+  using enum nettrace::FieldType;
+  CHECK(redacted(definition("Flat", packed(3, text, "User", text, "OldPassword", i32, "PIN")),
+                 packed("alice", "hunter2", 1234)) == packed("alice", "[redacted]", 0));
+  CHECK(redacted(definition("Inner", packed(2, structure, 1, text, "Password", "Login", i32, "After")),
+                 packed("hunter2", 5)) == packed("[redacted]", 5));
+  CHECK(redacted(definition("Whole", packed(2, structure, 2, text, "A", i32, "B", "Password", i32, "After")),
+                 packed("hunter2", 4, 5)) == packed("[redacted]", 0, 5));
+  const Buffer arrays = packed(2, field2("pin", packed(array, i32)), field2("kept", packed(array, i32)));
+  CHECK(redacted(definition2("Arrays", arrays), packed(uint16_t{2}, 1, 2, uint16_t{1}, 3)) ==
+        packed(uint16_t{0}, uint16_t{1}, 3));
+}
+
+TEST_CASE("pairs and tags are redacted by their keys") {
+  using enum nettrace::FieldType;
+  const Buffer pair = packed(structure, 2, field2("Key", packed(text)), field2("Value", packed(text)));
+  const Buffer type = definition2("Event", packed(1, field2("Arguments", packed(array, pair))));
+  CHECK(redacted(type,
+                 packed(uint16_t{3}, "Password", "hunter2", "User", "alice", "Tags", "[a, 1],[pin, 12]")) ==
+        packed(uint16_t{3}, "Password", "[redacted]", "User", "alice", "Tags", "[redacted]"));
+  CHECK(redacted(definition("Meter", packed(1, text, "tags")), packed("a=1,pin=12")) == packed("[redacted]"));
+}
+
+TEST_CASE("a command line loses its arguments") {
+  CHECK(redacted(definition("Info", packed(1, nettrace::FieldType::text, "CommandLine")),
+                 packed("/app --key s")) == packed("/app [redacted]"));
+}
+
+TEST_CASE("a payload that cannot be decoded is withheld") {
+  CHECK(!redacted(definition("Short", packed(1, nettrace::FieldType::i64, "n")), packed(1)));
+  CHECK(!redacted(definition("Blob", packed(0)), packed(4, 1)));
+}
+
+TEST_CASE("the unlisted end of a runtime event survives redaction") {
+  const Buffer bulk_type = packed(nettrace::runtime_provider, 15, "", uint64_t{0}, 0, 4, 0);
+  const Buffer payload = packed(1, uint16_t{0}, uint64_t{77});
+  CHECK(redacted(bulk_type, payload) == payload);
+}
+
+}  // namespace ep::test
