@@ -1,0 +1,278 @@
+// A validated policy file as plain structs. The initial values here are the documented defaults.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/units.hpp"
+
+namespace ep::config {
+
+using StringMap = std::map<std::string, std::string>;
+
+// Which processes. Texts are globs; every condition that is given must hold.
+struct Match {
+  std::optional<std::string> name;
+  std::optional<std::string> command_line;
+  std::optional<std::string> pid;
+  StringMap env;
+  StringMap labels;  // tested against Config::labels
+  bool operator==(const Match&) const = default;
+};
+
+enum class Level : uint8_t { log_always, critical, error, warning, informational, verbose };
+
+// The initial value lets everything through.
+struct EventFilter {
+  enum class Mode : uint8_t { exclude, include };
+  Mode mode = Mode::exclude;
+  std::vector<uint32_t> ids;  // sorted
+  bool operator==(const EventFilter&) const = default;
+};
+
+struct Provider {
+  std::string name;
+  uint64_t keywords = ~uint64_t{0};
+  Level level = Level::informational;
+  StringMap arguments;
+  EventFilter events;
+  bool operator==(const Provider&) const = default;
+};
+
+enum class Preset : uint8_t {
+  gc,
+  allocations,
+  contention,
+  waits,
+  exceptions,
+  thread_pool,
+  jit,
+  startup,
+  counters,
+  activities,
+  http,
+};
+
+constexpr uint64_t default_rundown_keywords = 0x80020139;
+
+struct Rundown {
+  bool live_names = false;  // `live`, `true` or a mask
+  uint64_t keywords = 0;    // not 0 with `true` or a mask: the session asks for the runtime's own rundown
+  bool operator==(const Rundown&) const = default;
+};
+
+struct Cpu {
+  enum class Sampler : uint8_t { automatic, kernel, runtime };
+  enum class Mode : uint8_t { cpu, wall };
+  Sampler sampler = Sampler::automatic;
+  Mode mode = Mode::cpu;
+  uint32_t frequency = 49;
+  double budget = 0.01;  // share of the app's time
+  bool operator==(const Cpu&) const = default;
+};
+
+enum class Start : uint8_t { attach, reload, trigger };
+
+struct Policy {
+  std::string name;
+  bool enabled = true;
+  Match match;
+  std::vector<Preset> presets;
+  std::vector<Provider> providers;
+  std::vector<std::string> meters;
+  Nanos interval = second;  // of `counters` and `meters`
+  std::optional<Cpu> cpu;
+  bool stacks = false;
+  Rundown rundown;
+  uint64_t buffer = 32 * mebibyte;
+  std::optional<uint64_t> max_rate;
+  std::vector<std::string> redact;
+  Start start = Start::attach;
+  std::optional<Nanos> duration;
+  std::optional<Nanos> every;
+  std::string revision;
+  std::vector<std::string> sinks;
+  bool operator==(const Policy&) const = default;
+};
+
+enum class Format : uint8_t { nettrace, jsonl, pprof };
+enum class Compression : uint8_t { none, zstd };
+
+struct SizeAndAge {
+  uint64_t size = 0;
+  Nanos age = 0;
+  bool operator==(const SizeAndAge&) const = default;
+};
+
+struct Tls {
+  std::string ca_file;  // empty: the system's
+  std::string cert_file;
+  std::string key_file;
+  bool verify = true;
+  bool operator==(const Tls&) const = default;
+};
+
+// A secret: never shown. A file is read for each request, so that it can be rotated.
+struct Header {
+  std::string name;
+  std::string value;
+  std::string file;
+  bool operator==(const Header&) const = default;
+};
+
+struct Address {
+  enum class Kind : uint8_t { tcp, tls, unix_socket };
+  Kind kind = Kind::tcp;
+  std::string host;  // for a Unix socket, its path
+  uint16_t port = 0;
+  bool operator==(const Address&) const = default;
+};
+
+struct HttpDestination {
+  Address address;
+  std::string target;           // path and query, percent-encoded. The query may hold secrets
+  std::vector<Header> headers;  // a user and password in the URL arrive here, as Authorization
+  Tls tls;
+  Nanos timeout = 10 * second;
+  bool operator==(const HttpDestination&) const = default;
+};
+
+struct FileSink {
+  std::string directory;
+  Format format = Format::nettrace;
+  SizeAndAge rotate{64 * mebibyte, 5 * minute};
+  SizeAndAge retain{gibibyte, 24 * hour};
+  Compression compression = Compression::none;
+  bool operator==(const FileSink&) const = default;
+};
+
+struct SocketSink {
+  Address address;
+  Format format = Format::nettrace;
+  Tls tls;
+  bool operator==(const SocketSink&) const = default;
+};
+
+struct StdoutSink {
+  bool operator==(const StdoutSink&) const = default;
+};
+
+struct OtlpSink {
+  HttpDestination endpoint;
+  bool logs = true;  // `signals: [logs, metrics]`
+  bool metrics = true;
+  Nanos interval = 10 * second;  // between exports of metrics
+  bool gzip = true;
+  bool operator==(const OtlpSink&) const = default;
+};
+
+struct HttpSink {
+  enum class Method : uint8_t { put, post };
+  HttpDestination url;  // its target may hold {file}
+  Method method = Method::put;
+  Format format = Format::nettrace;
+  Compression compression = Compression::none;
+  SizeAndAge rotate{16 * mebibyte, minute};
+  uint64_t spool_size = 256 * mebibyte;
+  std::string spool_directory;  // empty: spool/<sink name> in the state directory
+  bool operator==(const HttpSink&) const = default;
+};
+
+struct PyroscopeSink {
+  HttpDestination endpoint;
+  Nanos interval = 10 * second;
+  bool operator==(const PyroscopeSink&) const = default;
+};
+
+struct PrometheusSink {
+  bool operator==(const PrometheusSink&) const = default;
+};
+
+struct RingSink {
+  SizeAndAge keep{16 * mebibyte, minute};
+  std::string directory;
+  SizeAndAge retain{512 * mebibyte, 7 * 24 * hour};
+  Compression compression = Compression::none;
+  bool operator==(const RingSink&) const = default;
+};
+
+struct Sink {
+  std::string name;
+  uint64_t queue = 16 * mebibyte;  // a file sink's default is file_sink_queue
+  std::variant<FileSink, SocketSink, StdoutSink, OtlpSink, HttpSink, PyroscopeSink, PrometheusSink, RingSink>
+      settings;
+  bool operator==(const Sink&) const = default;
+};
+
+// Holds the backlog that a flooding runtime hands over in one piece.
+constexpr uint64_t file_sink_queue = 64 * mebibyte;
+
+// Thresholds are in the metric's base unit: seconds, bytes or a count.
+struct MetricCondition {
+  std::string metric;
+  StringMap labels;  // globs
+  std::optional<double> above;
+  std::optional<double> below;
+  Nanos held_for = 0;
+  bool converted = false;  // an app's metric, and a threshold that was written with a unit
+  bool operator==(const MetricCondition&) const = default;
+};
+
+struct ExceptionCondition {
+  std::string type;  // a glob
+  bool operator==(const ExceptionCondition&) const = default;
+};
+
+// All globs.
+struct EventCondition {
+  std::string provider = "*";
+  std::string name = "*";
+  StringMap fields;
+  bool operator==(const EventCondition&) const = default;
+};
+
+struct AbnormalExit {
+  bool operator==(const AbnormalExit&) const = default;
+};
+
+struct Trigger {
+  std::string name;
+  Match match;
+  std::variant<MetricCondition, ExceptionCondition, EventCondition, AbnormalExit> when;
+  std::string dump;   // a ring sink, or empty
+  std::string start;  // a policy, or empty
+  Nanos after = 0;
+  Nanos cooldown = 10 * minute;
+  uint32_t max_per_hour = 6;
+  bool operator==(const Trigger&) const = default;
+};
+
+struct Listener {
+  std::string path;
+  uint32_t mode = 0600;
+  std::string group;  // a name or a number; empty leaves it
+  bool operator==(const Listener&) const = default;
+};
+
+struct Discovery {
+  std::vector<std::string> directories;  // the loader fills in $TMPDIR or /tmp when the key is absent
+  std::optional<Listener> listen;
+  bool host = false;
+  bool operator==(const Discovery&) const = default;
+};
+
+struct Config {
+  std::string state_directory;  // empty when the file has none
+  StringMap labels;
+  Discovery discovery;
+  std::optional<Address> http_listen;
+  std::map<std::string, Policy> policies;
+  std::map<std::string, Sink> sinks;
+  std::map<std::string, Trigger> triggers;
+  bool operator==(const Config&) const = default;
+};
+
+}  // namespace ep::config

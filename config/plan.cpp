@@ -1,0 +1,177 @@
+#include "config/plan.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "config/merge.hpp"
+#include "config/presets.hpp"
+#include "config/providers.hpp"
+
+namespace ep::config {
+namespace {
+
+// EventSource adds these to the keywords of each of its events.
+constexpr uint64_t event_source_session_bits = 0xF00000000000;
+
+bool is_event_source(std::string_view name) {
+  return !is_runtime_provider(name) && name != provider_name::sample_profiler;
+}
+
+// Given a list of ids to include, .NET 10 sends few of its allocation ticks or none.
+bool runtime_can_keep_to_ids(const Provider& provider) {
+  constexpr uint32_t allocation_tick = 10;
+  return provider.events.mode == EventFilter::Mode::include &&
+         (provider.name != provider_name::runtime ||
+          !std::ranges::binary_search(provider.events.ids, allocation_tick));
+}
+
+Provider as_sent(Provider provider, int runtime_major) {
+  if (provider.events.mode == EventFilter::Mode::include && !runtime_can_keep_to_ids(provider))
+    provider.events = {};
+  // On .NET 6 and before, level 0 passes no EventSource event, and one without keywords needs the session
+  // bits.
+  provider.level = effective_level(provider.level);
+  if (runtime_major < 8 && is_event_source(provider.name)) provider.keywords |= event_source_session_bits;
+  return provider;
+}
+
+// Requests for one provider that share a session.
+struct Group {
+  Provider merged;
+  std::vector<Provider> wanted;
+};
+
+bool same_level(const Provider& first, const Provider& other) {
+  return effective_level(first.level) == effective_level(other.level);
+}
+
+bool both_list_ids(const Provider& first, const Provider& other) {
+  return runtime_can_keep_to_ids(first) && runtime_can_keep_to_ids(other);
+}
+
+std::vector<Group> join_groups(std::vector<Group> groups,
+                               bool (*may_join)(const Provider&, const Provider&)) {
+  std::vector<Group> joined;
+  for (Group& group : groups) {
+    const auto home = std::ranges::find_if(joined, [&](const Group& other) {
+      return other.merged.name == group.merged.name && may_join(other.merged, group.merged);
+    });
+    if (home == joined.end()) {
+      joined.push_back(std::move(group));
+      continue;
+    }
+    merge_provider(home->merged, group.merged);
+    home->wanted.insert(home->wanted.end(), group.wanted.begin(), group.wanted.end());
+  }
+  return joined;
+}
+
+// Most verbose first.
+std::vector<Group> group_requests(std::vector<Provider> requests, int runtime_major) {
+  std::ranges::stable_sort(requests, std::greater{},
+                           [](const Provider& p) { return effective_level(p.level); });
+  std::vector<Group> groups;
+  groups.reserve(requests.size());
+  for (const Provider& request : requests) groups.push_back({request, {request}});
+  groups = join_groups(std::move(groups), same_level);
+  // Raising a level brings events that nobody asked for, unless the runtime itself keeps to a list of ids.
+  if (runtime_major >= 10) groups = join_groups(std::move(groups), both_list_ids);
+  return groups;
+}
+
+std::string spec_source_name(std::string_view spec) {
+  const bool activity_source = spec.starts_with("[AS]");
+  if (activity_source) spec.remove_prefix(4);
+  const std::string_view name = trim(spec.substr(0, spec.find_first_of(activity_source ? "/:+" : "/:")));
+  return std::string(name.empty() ? "*" : name);
+}
+
+}  // namespace
+
+Plan plan(const Policy& policy, int runtime_major) {
+  Requests requests = implied_requests(policy, runtime_major);
+  requests.providers.insert(requests.providers.begin(), policy.providers.begin(), policy.providers.end());
+  Plan result{.library_loads = has_preset(policy, Preset::startup), .warnings = std::move(requests.warnings)};
+
+  std::vector<Provider> own;
+  for (const Provider& request : requests.providers) {
+    const bool metrics = request.name == provider_name::metrics;
+    if (!metrics && request.name != provider_name::diagnostic_source) {
+      own.push_back(request);
+      continue;
+    }
+    const auto [entry, is_new] =
+        result.shared.emplace(metrics ? SharedProvider::metrics : SharedProvider::diagnostic_source, request);
+    if (!is_new) merge_provider(entry->second, request);
+  }
+  result.activities = has_preset(policy, Preset::activities) && runtime_major >= 5;
+
+  std::map<std::string, size_t> sessions_with;
+  for (const Group& group : group_requests(std::move(own), runtime_major)) {
+    const size_t index = sessions_with[group.merged.name]++;
+    if (index == result.sessions.size()) result.sessions.emplace_back();
+    SessionPlan& session = result.sessions[index];
+    session.providers.push_back(as_sent(group.merged, runtime_major));
+    session.wanted.insert(session.wanted.end(), group.wanted.begin(), group.wanted.end());
+  }
+  return result;
+}
+
+SessionPlan merge_shared(SharedProvider which, const std::vector<Provider>& requests, int runtime_major,
+                         const std::string& client_id) {
+  if (requests.empty()) return {};
+  Provider merged = requests.front();
+  for (const Provider& request : requests) merge_provider(merged, request);
+  if (which == SharedProvider::metrics) {
+    StringMap& arguments = merged.arguments;
+    arguments.erase("ClientId");
+    if (runtime_major >= 8) arguments["ClientId"] = client_id;
+    arguments["SessionId"] = runtime_major >= 8 ? "SHARED" : client_id;
+    arguments.try_emplace(argument_name::meter_interval, "1");
+    arguments.try_emplace("MaxTimeSeries", "1000");
+    arguments.try_emplace("MaxHistograms", "20");
+  }
+  return {.providers = {as_sent(merged, runtime_major)}, .wanted = requests};
+}
+
+std::vector<std::string> shared_source_names(SharedProvider which, const Provider& request) {
+  const bool metrics = which == SharedProvider::metrics;
+  std::vector<std::string> names;
+  for (const std::string& entry : metrics ? meters_of(request) : specs_of(request)) {
+    // Meter\Instrument names one instrument.
+    std::string name = metrics ? entry.substr(0, entry.find('\\')) : spec_source_name(entry);
+    if (std::ranges::find(names, name) == names.end()) names.push_back(std::move(name));
+  }
+  if (names.empty() && !metrics) names.emplace_back("*");
+  return names;
+}
+
+std::string format_arguments(const StringMap& arguments) {
+  std::vector<std::string> pairs;
+  for (const auto& [key, value] : arguments) {
+    const char* quote = value.find_first_of(";=") == std::string::npos ? "" : "\"";
+    pairs.push_back(fmt::format("{0}={2}{1}{2}", key, value, quote));
+  }
+  return join(pairs, ";");
+}
+
+bool wants(const Provider& wanted, const EventDescription& event) {
+  if (event.provider == provider_name::event_pipe) return false;
+  if (wanted.name != event.provider && wanted.name != "*") return false;
+
+  // Method loads are marked informational, but come only while some session is verbose.
+  const bool method_load = event.provider == provider_name::runtime && (event.id == 143 || event.id == 144);
+  const uint32_t level = method_load ? static_cast<uint32_t>(Level::verbose) : event.level;
+  if (level > static_cast<uint32_t>(effective_level(wanted.level))) return false;
+
+  const uint64_t keywords =
+      event.keywords & (is_event_source(event.provider) ? ~event_source_session_bits : keyword::all);
+  if (keywords != 0 && (keywords & wanted.keywords) == 0 &&
+      event.provider != provider_name::sample_profiler) {
+    return false;
+  }
+  const bool listed = std::ranges::binary_search(wanted.events.ids, event.id);
+  return listed == (wanted.events.mode == EventFilter::Mode::include);
+}
+
+}  // namespace ep::config

@@ -1,0 +1,55 @@
+// From a policy to the EventPipe sessions that serve it on one version of the runtime.
+#pragma once
+
+#include "config/config.hpp"
+
+namespace ep::config {
+
+// The providers of one session, each named once, as they are sent to the runtime.
+struct SessionPlan {
+  std::vector<Provider> providers;
+  // What was asked for, before providers of one name were merged. Events that pass none of these are dropped.
+  std::vector<Provider> wanted;
+  bool operator==(const SessionPlan&) const = default;
+};
+
+// Providers that keep one state for the whole process, so all policies must share one session of each.
+enum class SharedProvider : uint8_t { diagnostic_source, metrics };
+
+struct Plan {
+  // The policy's own, most verbose first. There are several when a provider is needed at two levels. An event
+  // that two of them want is taken from the first.
+  std::vector<SessionPlan> sessions;
+  std::map<SharedProvider, Provider> shared;
+  bool library_loads = false;
+  bool activities = false;
+  std::vector<std::string> warnings;  // what this runtime cannot give, each with its fix
+};
+
+// `runtime_major` is 3 for .NET Core 3.1.
+Plan plan(const Policy& policy, int runtime_major);
+
+// The one session that serves several policies' Plan::shared entries. `client_id` must be the same for
+// every call of one daemon run, and unlike any other tool's.
+SessionPlan merge_shared(SharedProvider which, const std::vector<Provider>& requests, int runtime_major,
+                         const std::string& client_id);
+
+// The meters, or the listeners and activity sources, that a Plan::shared entry names. "*" stands for all.
+std::vector<std::string> shared_source_names(SharedProvider which, const Provider& request);
+
+// key=value;key=value, quoted as the runtime needs.
+std::string format_arguments(const StringMap& arguments);
+
+// Whether an event of this description is one that `wanted` asks for.
+struct EventDescription {
+  std::string_view provider;
+  uint32_t id = 0;
+  uint64_t keywords = 0;  // as in the stream's metadata
+  uint32_t level = 0;
+};
+bool wants(const Provider& wanted, const EventDescription& event);
+
+// What `check` prints: each policy as it would be sent, then the sinks and triggers. No secrets.
+std::string describe(const Config& config);
+
+}  // namespace ep::config
