@@ -1,0 +1,9 @@
+#pragma once
+
+#include "base/bytes.hpp"
+
+namespace ep::analysis {
+
+Buffer gzip(Bytes plain);
+
+}  // namespace ep::analysis

@@ -1,0 +1,39 @@
+// From the events of one recording, in time order, to observations.
+#pragma once
+
+#include "analysis/metrics/event_counters.hpp"
+#include "analysis/metrics/meters.hpp"
+#include "analysis/metrics/pauses.hpp"
+
+namespace ep::metrics {
+
+class Extractor {
+ public:
+  explicit Extractor(bool counters_as_sent) : counters_(counters_as_sent) {}
+
+  // Whether events of this type can bear on the metric of this name, or on any if the name is empty.
+  static bool reads(const nettrace::EventType& type, std::string_view metric = {});
+
+  // False for an event that should have held a value, but whose value could not be read.
+  bool observe(const nettrace::Event& event, const Observe& out);
+  // After a loss of events.
+  void forget_unfinished();
+
+ private:
+  struct Compilation {
+    uint64_t method = 0;
+    Timestamp start = 0;
+  };
+
+  void observe_suspension(const nettrace::Event& event, const Observe& out);
+  void observe_compilation(const nettrace::Event& event, const Observe& out);
+
+  nettrace::PayloadReader payload_;
+  PauseTracker pauses_;
+  // By thread, innermost last: a static constructor that runs during one compilation starts others.
+  std::map<uint64_t, std::vector<Compilation>> compiling_;
+  EventCounters counters_;
+  Meters meters_;
+};
+
+}  // namespace ep::metrics

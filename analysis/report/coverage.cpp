@@ -1,0 +1,118 @@
+#include "analysis/report/coverage.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+namespace ep::report {
+namespace {
+
+using analysis::TraceFile;
+using nettrace::Ending;
+using nettrace::Kind;
+
+bool same_policy(const TraceFile& a, const TraceFile& b) {
+  return a.is_ours && b.is_ours && a.process.policy == b.process.policy;
+}
+
+// A thread writes an event to one session after another, and may walk its stack in between.
+Nanos skew_between(const TraceFile& a, const TraceFile& b) {
+  return same_policy(a, b) ? 0 : 2 * millisecond;
+}
+
+// Where a file has CPU samples, its stacks may be theirs alone.
+auto merit(const TraceFile& file) {
+  return std::tuple(file.has_stacks, !file.holds(Kind::sample), file.is_ours, !file.dump_reason);
+}
+
+bool are_rivals(const TraceFile& a, const TraceFile& b) {
+  const Nanos skew = skew_between(a, b);
+  if (a.first >= b.last + skew || b.first >= a.last + skew) return false;
+  // The reader has already dropped what a dump repeats of its own policy.
+  return !same_policy(a, b) || (!a.dump_reason && !b.dump_reason);
+}
+
+bool differ_in_sample_clock(const TraceFile& a, const TraceFile& b) {
+  return a.sample_clock && b.sample_clock && a.sample_clock != b.sample_clock;
+}
+
+bool ended(const TraceFile& file, Ending ending) {
+  return file.ending == ending_name(ending);
+}
+
+}  // namespace
+
+Coverage::Coverage(const analysis::TracedProcess& process, Timestamp start, Timestamp end)
+    : files_(process.files), start_(start), end_(end), places_(process.files.size()) {
+  for (size_t at = files_.size(); at-- > 0;) {
+    const TraceFile& file = files_[at];
+    Place& place = places_[at];
+    // Our files end at their last event, which can be long before the recording does.
+    const bool to_the_end = ended(file, Ending::process_exited) || ended(file, Ending::process_vanished);
+    place.recording = at;
+    place.recording_end = to_the_end ? end : std::min(file.last, end);
+
+    bool seeks_next = ended(file, Ending::continued) && !file.dump_reason;
+    for (const TraceFile& later : files_.subspan(at + 1)) {
+      if (are_rivals(file, later)) {
+        const bool wins = merit(file) >= merit(later);
+        places_[wins ? index(later) : at].rivals.push_back(wins ? &file : &later);
+        if (differ_in_sample_clock(file, later)) {
+          const bool is_cpu = file.sample_clock == analysis::SampleClock::cpu;
+          const TraceFile& cpu = is_cpu ? file : later;
+          places_[is_cpu ? index(later) : at].cpu_sampled.emplace_back(cpu.first, cpu.last);
+        }
+      } else if (seeks_next && same_policy(file, later) && !later.dump_reason) {
+        place.recording = place_of(later).recording;
+        place.recording_end = place_of(later).recording_end;
+        seeks_next = false;
+      } else if (!seeks_next && later.first > file.last + second) {
+        break;
+      }
+    }
+  }
+}
+
+bool Coverage::is_taken(const TraceFile& file, const nettrace::Event& event) {
+  const nettrace::EventType& type = *event.type;
+  Place& place = places_[index(file)];
+  const auto [entry, is_new] = place.taken.try_emplace(type.key);
+  if (is_new) {
+    const auto is_this_type = [&](const analysis::EventCount& held) {
+      return held.id == type.id && held.provider == type.provider;
+    };
+    for (const TraceFile* rival : place.rivals) {
+      if (type.kind == Kind::own_gap && !same_policy(file, *rival)) continue;
+      if (type.kind == Kind::sample && differ_in_sample_clock(file, *rival)) continue;
+      if (std::ranges::none_of(rival->types, is_this_type)) continue;
+      const Nanos skew = skew_between(file, *rival);
+      entry->second.emplace_back(rival->first - skew, rival->last + skew);
+    }
+  }
+  return std::ranges::any_of(entry->second, [&](const Stretch& stretch) {
+    return event.time >= stretch.first && event.time <= stretch.second;
+  });
+}
+
+bool Coverage::has_cpu_samples_beside(const TraceFile& file, Timestamp time) const {
+  return std::ranges::any_of(place_of(file).cpu_sampled, [&](const Stretch& stretch) {
+    return time >= stretch.first && time <= stretch.second;
+  });
+}
+
+Nanos Coverage::observed(std::initializer_list<Kind> kinds) const {
+  std::vector<bool> wanted(files_.size(), kinds.size() == 0);
+  for (const TraceFile& file : files_) {
+    if (std::ranges::any_of(kinds, [&](Kind kind) { return file.holds(kind); }))
+      wanted[place_of(file).recording] = true;
+  }
+  Nanos total = 0;
+  Timestamp counted_until = start_;
+  for (const TraceFile& file : files_) {
+    if (!wanted[place_of(file).recording]) continue;
+    total += std::max<Nanos>(recording_end(file) - std::max(file.first, counted_until), 0);
+    counted_until = std::max(counted_until, recording_end(file));
+  }
+  return total;
+}
+
+}  // namespace ep::report

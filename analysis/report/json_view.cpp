@@ -1,0 +1,334 @@
+// Times are in milliseconds; those named at_ms count from the start of the process's trace.
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <unordered_map>
+
+#include "analysis/report/baseline.hpp"
+#include "analysis/report/views.hpp"
+
+namespace ep::report {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// To three decimals, and without any where it is whole.
+Json short_number(double value) {
+  const double near = std::round(value * 1000) / 1000;
+  return near == std::floor(near) && std::abs(near) < 1e15 ? Json(static_cast<int64_t>(near)) : Json(near);
+}
+
+Json in_ms(Nanos length) {
+  return short_number(static_cast<double>(length) / millisecond);
+}
+
+template <typename Items, typename Convert>
+Json list_of(const Items& items, size_t limit, const Convert& convert) {
+  Json list = Json::array();
+  for (const auto& item : items) {
+    if (list.size() == limit) break;
+    list.push_back(convert(item));
+  }
+  return list;
+}
+
+// Each text once, for the long lists that repeat them.
+class TextTable {
+ public:
+  size_t index(const std::string& text) {
+    const auto [entry, is_new] = indexes_.try_emplace(text, texts_.size());
+    if (is_new) texts_.push_back(text);
+    return entry->second;
+  }
+  const Json& texts() const { return texts_; }
+
+ private:
+  std::unordered_map<std::string_view, size_t> indexes_;
+  Json texts_ = Json::array();
+};
+
+class JsonView {
+ public:
+  JsonView(const PageDetail& detail, bool for_page) : detail_(detail), for_page_(for_page) {}
+
+  Json report(const Report& report) {
+    Json json;
+    json["processes"] =
+        list_of(report.processes, detail_.processes, [&](const auto& one) { return process(one); });
+    if (for_page_) json["all_processes"] = report.processes.size();
+    if (report.baseline) {
+      json["baseline"] = {{"regressions", report.baseline->regressions()},
+                          {"threshold", significant_change},
+                          {"comparisons", list_of(report.baseline->comparisons, detail_.processes,
+                                                  [&](const Comparison& one) { return comparison(one); })},
+                          {"unpaired", report.baseline->unpaired}};
+    }
+    return json;
+  }
+
+ private:
+  template <typename Items, typename Convert>
+  Json rows(const Items& items, const Convert& convert) const {
+    return list_of(items, detail_.rows, convert);
+  }
+
+  Json moment(const Moment& when) const {
+    return {{"at_ms", in_ms(when.start - start_)}, {"ms", in_ms(when.length)}, {"thread", when.thread}};
+  }
+
+  Json spread(const Distribution& lengths) const {
+    Json json{{"count", lengths.count()},
+              {"total", in_ms(lengths.total())},
+              {"min", in_ms(lengths.min())},
+              {"avg", in_ms(lengths.average())},
+              {"p50", in_ms(lengths.percentile(50))},
+              {"p99", in_ms(lengths.percentile(99))},
+              {"max", in_ms(lengths.max())}};
+    if (lengths.count() > 0) json["longest"] = moment(lengths.longest());
+    if (lengths.count() > 0 && for_page_) json["decades"] = lengths.decades();
+    return json;
+  }
+
+  static Json series(const Series& steps) {
+    return {{"step_ms", in_ms(steps.step())},
+            {"values", list_of(steps.values(), Series::max_steps, short_number)}};
+  }
+
+  // Only the page draws them.
+  Json with_charts(Json json, std::initializer_list<std::pair<const char*, const Series*>> charts) const {
+    for (const auto& [key, steps] : charts) {
+      if (for_page_) json[key] = series(*steps);
+    }
+    return json;
+  }
+
+  // Nodes are [parent, name, total, baseline].
+  Json flame(const FlameGraph& graph) const {
+    TextTable names;
+    Json nodes = list_of(graph, detail_.shapes, [&](const FlameNode& node) {
+      return Json::array({node.parent, names.index(node.name), in_ms(node.total), in_ms(node.baseline)});
+    });
+    return {{"names", names.texts()}, {"nodes", std::move(nodes)}};
+  }
+
+  // Spans are [at, length, thread, use, label].
+  Json timeline(const Timeline& line) const {
+    TextTable labels;
+    Json spans = list_of(line.spans, detail_.shapes, [&](const Span& span) {
+      return Json::array({in_ms(span.moment.start - start_), in_ms(span.moment.length), span.moment.thread,
+                          use_names.at(index_of(span.use)), labels.index(span.label)});
+    });
+    return {{"all_spans", line.all_spans}, {"labels", labels.texts()}, {"spans", std::move(spans)}};
+  }
+
+  Json profile(const Profile& times) const {
+    Json json{{"total_ms", in_ms(times.total)}};
+    json["methods"] = rows(times.methods, [](const MethodTime& row) {
+      return Json{{"method", row.method}, {"self_ms", in_ms(row.self)}, {"total_ms", in_ms(row.total)}};
+    });
+    if (for_page_) json["flame"] = flame(times.flame);
+    return json;
+  }
+
+  Json time_tallies(const std::vector<Tally>& tallies) const {
+    return rows(tallies,
+                [](const Tally& row) { return Json{{"name", row.name}, {"ms", in_ms(row.amount)}}; });
+  }
+
+  Json count_tallies(const std::vector<Tally>& tallies) const {
+    return rows(tallies, [](const Tally& row) { return Json{{"name", row.name}, {"count", row.amount}}; });
+  }
+
+  Json cpu(const CpuSection& section) const {
+    Json json = profile(section.profile);
+    json["samples"] = section.samples;
+    json["estimated"] = section.estimated;
+    json["cores"] = short_number(ratio(section.profile.total, section.observed));
+    json["activities"] = time_tallies(section.activities);
+    return with_charts(std::move(json), {{"series", &section.series}});
+  }
+
+  Json gc(const GcSection& section) const {
+    return with_charts({{"collections", section.collections},
+                        {"generations", section.generations},
+                        {"reasons", count_tallies(section.reasons)},
+                        {"pause_ms", spread(section.pause)},
+                        {"suspend_ms", spread(section.suspend)},
+                        {"collect_ms", spread(section.collect)},
+                        {"other_pause_ms", spread(section.other_pauses)},
+                        {"peak_heap_bytes", section.peak_heap}},
+                       {{"series", &section.pause_series}, {"heap_series", &section.heap_series}});
+  }
+
+  Json allocations(const AllocationSection& section) const {
+    Json sites = rows(section.sites, [](const AllocationSite& site) {
+      return Json{{"type", site.type}, {"method", site.method}, {"bytes", site.bytes}, {"stack", site.stack}};
+    });
+    return with_charts({{"bytes", section.bytes}, {"sites", std::move(sites)}},
+                       {{"series", &section.series}});
+  }
+
+  Json wait_sites(const WaitSection& section) const {
+    return rows(section.sites, [&](const WaitSite& site) {
+      return Json{{"method", site.method},
+                  {"wait_ms", spread(site.wait)},
+                  {"holders", time_tallies(site.holders)},
+                  {"stack", site.stack}};
+    });
+  }
+
+  Json pool(const PoolSection& section) const {
+    return with_charts({{"peak_workers", section.peak_workers},
+                        {"starvations", section.starvations},
+                        {"blockings", section.blockings},
+                        {"blocking_method", section.blocking_method},
+                        {"blocked_ms", in_ms(section.blocked)}},
+                       {{"series", &section.worker_series}, {"added_series", &section.added_series}});
+  }
+
+  Json jit(const JitSection& section) const {
+    Json json{{"compile_ms", spread(section.compile)}};
+    json["background_batches"] = section.background_batches;
+    json["background_methods"] = section.background_methods;
+    json["tiers"] = rows(section.tiers, [&](const JitSection::Tier& tier) {
+      return Json{{"tier", tier.name}, {"compile_ms", spread(tier.compile)}};
+    });
+    json["slowest"] = rows(section.slowest, [&](const Compilation& slow) {
+      Json row{{"method", slow.method}, {"tier", slow.tier}, {"il_bytes", slow.il_bytes}};
+      row.update(moment(slow.moment));
+      return row;
+    });
+    return with_charts(std::move(json), {{"series", &section.series}});
+  }
+
+  Json startup(const Startup& section) const {
+    constexpr auto types = std::to_array({"assembly", "library", "milestone"});
+    Json steps = list_of(section.steps, detail_.shapes, [&](const StartupStep& step) {
+      Json row{
+          {"type", types.at(static_cast<size_t>(step.type))}, {"name", step.name}, {"depth", step.depth}};
+      row.update(moment(step.moment));
+      return row;
+    });
+    return with_charts(
+        {{"ms", in_ms(section.length)},
+         {"served_request", section.served_request},
+         {"assembly_load_ms", spread(section.assembly_loads)},
+         {"jit_ms", spread(section.jit)},
+         {"ready_to_run_methods", section.precompiled_methods},
+         {"ready_to_run_ms", spread(section.precompiled_lookups)},
+         {"libraries", section.libraries},
+         {"library_uncertainty_ms", in_ms(section.library_uncertainty)},
+         {"steps", std::move(steps)}},
+        {{"jit_series", &section.jit_series}, {"ready_to_run_series", &section.precompiled_series}});
+  }
+
+  Json with_time_use(Json json, const TimeUse& time) const {
+    json["events_ms"] = Json::object();
+    for (size_t use = 0; use < use_count; ++use) {
+      const std::string name(use_names.at(use));
+      json["time_ms"][name] = in_ms(time.totals.at(use));
+      if (time.events.at(use).count() > 0) json["events_ms"][name] = spread(time.events.at(use));
+    }
+    return json;
+  }
+
+  Json group(const ThreadGroup& threads) const {
+    Json json = with_time_use({{"name", threads.name}, {"threads", threads.threads}, {"idle", threads.idle}},
+                              threads.time);
+    json["busiest"] = rows(threads.busiest, [&](const ThreadRow& row) {
+      return with_charts(with_time_use({{"id", row.id}, {"name", row.name}}, row.time),
+                         {{"cpu_series", &row.cpu_series}});
+    });
+    return json;
+  }
+
+  Json finding(const Finding& found) const {
+    Json json{{"kind", found.kind},
+              {"text", found.text},
+              {"meaning", found.meaning},
+              {"advice", found.advice},
+              {"stack", found.stack}};
+    if (found.worst) json["worst"] = moment(*found.worst);
+    return json;
+  }
+
+  Json process(const ProcessReport& one) {
+    start_ = one.start;
+    Json json{{"pid", one.pid},
+              {"instance", one.instance},
+              {"name", one.name},
+              {"runtime", one.runtime_version},
+              {"start", rfc3339(one.start + one.utc_offset)},
+              {"duration_ms", in_ms(one.end - one.start)},
+              {"observed_ms", in_ms(one.observed)},
+              {"files", one.files},
+              {"cut_files", one.losses.cut_files},
+              {"events", one.events},
+              {"lost", one.losses.events}};
+    json["findings"] = list_of(one.findings, SIZE_MAX, [&](const Finding& found) { return finding(found); });
+    json["missing"] = list_of(one.missing, SIZE_MAX, [](const Missing& lack) {
+      return Json{{"section", lack.section}, {"text", lack.text}};
+    });
+    json["thread_groups"] =
+        rows(one.thread_groups, [&](const ThreadGroup& threads) { return group(threads); });
+    json["cpu"] = cpu(one.cpu);
+    json["blocked"] = profile(one.blocked);
+    json["gc"] = gc(one.gc);
+    json["allocations"] = allocations(one.allocations);
+    json["lock_wait_ms"] = spread(one.locks.wait);
+    json["contention"] = wait_sites(one.locks);
+    json["other_wait_ms"] = spread(one.waits.wait);
+    json["waits"] = wait_sites(one.waits);
+    json["thread_pool"] = pool(one.pool);
+    json["exception_count"] = one.exceptions.count;
+    json["exceptions"] = rows(one.exceptions.kinds, [](const ExceptionKind& kind) {
+      return Json{{"type", kind.type},
+                  {"count", kind.count},
+                  {"method", kind.method},
+                  {"message", kind.message},
+                  {"stack", kind.stack}};
+    });
+    json["jit"] = jit(one.jit);
+    if (one.startup) json["startup"] = startup(*one.startup);
+    if (for_page_) json["timeline"] = timeline(one.timeline);
+    return with_charts(std::move(json), {{"lock_series", &one.locks.series},
+                                         {"wait_series", &one.waits.series},
+                                         {"exception_series", &one.exceptions.series}});
+  }
+
+  Json comparison(const Comparison& pair) const {
+    constexpr auto verdicts = std::to_array({"worse", "better", "same"});
+    Json json{{"name", pair.name},
+              {"runs", pair.runs},
+              {"baseline_runs", pair.baseline_runs},
+              {"notes", pair.notes}};
+    json["changes"] = list_of(pair.changes, SIZE_MAX, [&](const Change& change) {
+      return Json{{"measure", change.key},
+                  {"label", change.label},
+                  {"unit", change.unit},
+                  {"before", short_number(change.before)},
+                  {"after", short_number(change.after)},
+                  {"floor", short_number(change.floor)},
+                  {"verdict", verdicts.at(static_cast<size_t>(change.verdict))}};
+    });
+    if (for_page_) json["flame"] = flame(pair.cpu);
+    return json;
+  }
+
+  PageDetail detail_;
+  bool for_page_;
+  Timestamp start_ = 0;
+};
+
+}  // namespace
+
+// ASCII only, so that no control character of a trace reaches a terminal.
+std::string to_json(const Report& report) {
+  const Json json = JsonView({SIZE_MAX, SIZE_MAX, SIZE_MAX}, false).report(report);
+  return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
+std::string to_page_json(const Report& report, const PageDetail& detail) {
+  return JsonView(detail, true).report(report).dump(-1, ' ', true, Json::error_handler_t::replace);
+}
+
+}  // namespace ep::report

@@ -1,0 +1,78 @@
+// The shape of the data, which json_view.cpp writes. The page's scripts are joined in the order of their names.
+/**
+ * @typedef {"cpu" | "lock" | "wait" | "gc" | "jit"} Use
+ * @typedef {{at_ms: number, ms: number, thread: number}} Moment
+ * @typedef {{count: number, total: number, min: number, avg: number, p50: number, p99: number, max: number,
+ *   longest?: Moment, decades?: number[]}} Spread
+ * @typedef {{step_ms: number, values: number[]}} Series
+ * @typedef {{names: string[], nodes: [parent: number, name: number, total: number, baseline: number][]}} Flame
+ * @typedef {{total_ms: number, flame: Flame, methods: {method: string, self_ms: number, total_ms: number}[]}} Profile
+ * @typedef {{name: string, ms: number}} NamedTime
+ * @typedef {{time_ms: Record<Use, number>, events_ms: Partial<Record<Use, Spread>>}} TimeUse
+ * @typedef {TimeUse & {id: number, name: string, cpu_series: Series}} Thread
+ * @typedef {TimeUse & {name: string, threads: number, idle: number, busiest: Thread[]}} Group
+ * @typedef {{method: string, wait_ms: Spread, holders: NamedTime[], stack: string[]}} WaitSite
+ * @typedef {{kind: string, text: string, meaning: string, advice: string, stack: string[], worst?: Moment}} Finding
+ * @typedef {Moment & {type: "assembly" | "library" | "milestone", name: string, depth: number}} Step
+ * @typedef {{ms: number, served_request: boolean, assembly_load_ms: Spread, jit_ms: Spread, ready_to_run_ms: Spread,
+ *   ready_to_run_methods: number, libraries: number, library_uncertainty_ms: number, steps: Step[],
+ *   jit_series: Series, ready_to_run_series: Series}} Startup
+ * @typedef {[at: number, ms: number, thread: number, use: Use, label: number]} Span
+ * @typedef {{
+ *   pid: number, name: string, runtime: string, start: string, duration_ms: number, observed_ms: number,
+ *   files: number, cut_files: number, events: number, lost: number,
+ *   findings: Finding[], missing: {section: string, text: string}[], thread_groups: Group[],
+ *   cpu: Profile & {samples: number, estimated: boolean, cores: number, activities: NamedTime[], series: Series},
+ *   blocked: Profile,
+ *   gc: {collections: number, generations: number[], reasons: {name: string, count: number}[], pause_ms: Spread,
+ *     suspend_ms: Spread, collect_ms: Spread, other_pause_ms: Spread, series: Series, heap_series: Series},
+ *   allocations: {bytes: number, series: Series, sites: {type: string, method: string, bytes: number, stack: string[]}[]},
+ *   lock_wait_ms: Spread, contention: WaitSite[], lock_series: Series, waits: WaitSite[], wait_series: Series,
+ *   thread_pool: {peak_workers: number, starvations: number, blockings: number, blocking_method: string,
+ *     blocked_ms: number, series: Series, added_series: Series},
+ *   exception_count: number, exception_series: Series,
+ *   exceptions: {type: string, count: number, method: string, message: string, stack: string[]}[],
+ *   jit: {compile_ms: Spread, tiers: {tier: string, compile_ms: Spread}[], series: Series,
+ *     slowest: (Moment & {method: string, tier: string, il_bytes: number})[]},
+ *   startup?: Startup, timeline: {all_spans: number, labels: string[], spans: Span[]}
+ * }} Process
+ * @typedef {{label: string, unit: string, before: number, after: number, floor: number, verdict: string}} Change
+ * @typedef {{name: string, runs: number, baseline_runs: number, notes: string[], changes: Change[], flame: Flame}} Comparison
+ * @typedef {{regressions: number, threshold: number, comparisons: Comparison[], unpaired: string[]}} Baseline
+ * @typedef {{processes: Process[], all_processes: number, baseline?: Baseline}} ReportData
+ * @typedef {Node | string | false | undefined} Child
+ */
+
+/** @type {Record<Use, string>} */
+const USE_LABELS = { cpu: "CPU", lock: "Lock wait", wait: "Other wait", gc: "GC pause", jit: "JIT" };
+const USES = /** @type {Use[]} */ (Object.keys(USE_LABELS));
+
+/** @param {number} value */
+const threeDigits = (value) => String(Number(value.toPrecision(3)));
+
+/** @param {number} ms */
+function duration(ms) {
+  if (ms === 0) return "0";
+  if (ms < 1) return `${threeDigits(ms * 1000)} µs`;
+  if (ms < 1000) return `${threeDigits(ms)} ms`;
+  if (ms < 120e3) return `${threeDigits(ms / 1000)} s`;
+  return ms < 7200e3 ? `${threeDigits(ms / 60e3)} min` : `${threeDigits(ms / 3600e3)} h`;
+}
+
+/** A point in the trace, exact enough to tell apart points `step` apart. @param {number} ms @param {number} step */
+function clock(ms, step = 1) {
+  return `${(ms / 1000).toFixed(Math.min(6, Math.max(0, Math.ceil(3 - Math.log10(step)))))} s`;
+}
+
+/** @param {number} bytes */
+function size(bytes) {
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
+  return `${threeDigits(bytes / 1024 ** power)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+}
+
+/** @param {number} number */
+const grouped = (number) => number.toLocaleString("en-US");
+/** @param {number} number @param {string} noun */
+const counted = (number, noun) => `${grouped(number)} ${noun}${number === 1 ? "" : "s"}`;
+/** @param {number} part @param {number} whole */
+const percent = (part, whole) => `${(whole > 0 ? (100 * part) / whole : 0).toFixed(1)}%`;

@@ -1,0 +1,79 @@
+/** @type {ReportData} */
+const report = JSON.parse(byId("data").textContent ?? "");
+
+/** @type {[id: string, title: string, build: (process: Process) => Child[] | false | undefined][]} */
+const SECTIONS = [
+  ["baseline", "Baseline", () => report.baseline && baselineSection(report.baseline)],
+  ["findings", "Findings", findingsSection],
+  ["threads", "Thread groups", threadsSection],
+  ["timeline", "Timeline", timelineSection],
+  ["cpu", "CPU", cpuSection],
+  ["blocked", "Blocked time", blockedSection],
+  ["gc", "GC", gcSection],
+  ["allocations", "Allocations", allocationsSection],
+  ["locks", "Locks", locksSection],
+  ["pool", "Thread pool", poolSection],
+  ["exceptions", "Exceptions", exceptionsSection],
+  ["jit", "JIT", jitSection],
+  ["startup", "Startup", startupSection],
+  ["missing", "Not in this trace", missingSection],
+];
+
+/** @param {Process} process */
+function summary(process) {
+  const { cpu, gc, allocations, lock_wait_ms: locks, jit } = process;
+  const facts = [
+    `pid ${process.pid}`,
+    process.runtime && `.NET ${process.runtime}`,
+    `${duration(process.duration_ms)} from ${process.start.slice(0, 19).replace("T", " ")} UTC`,
+    `${counted(process.events, "event")} in ${counted(process.files, "file")}`,
+    process.cut_files > 0 && `${process.cut_files} cut short`,
+    report.all_processes > report.processes.length &&
+      `this page has room for ${report.processes.length} of ${report.all_processes} processes; the text and JSON reports have all`,
+  ];
+  /** @param {string} label @param {string} value */
+  const tile = (label, value) => element("div", "tile", element("span", "soft", label), element("b", "", value));
+  return [element("h1", "", process.name), note(facts.filter(Boolean).join(" · ")), element("div", "tiles",
+    cpu.samples > 0 && tile("CPU", `${cpu.cores.toFixed(2)} cores`),
+    gc.pause_ms.count > 0 && tile("Longest GC pause", duration(gc.pause_ms.max)),
+    allocations.bytes > 0 && tile("Allocated", size(allocations.bytes)),
+    locks.count > 0 && tile("Waiting for locks", duration(locks.total)),
+    process.exception_count > 0 && tile("Exceptions", grouped(process.exception_count)),
+    jit.compile_ms.count > 0 && tile("Compiling", duration(jit.compile_ms.total)),
+    process.startup?.served_request && tile("Start to first request", duration(process.startup.ms)))];
+}
+
+/** @param {Process} process */
+function showProcess(process) {
+  document.title = `${process.name}: eventpiped report`;
+  byId("report").replaceChildren(...summary(process));
+  byId("contents").replaceChildren();
+  for (const [id, title, build] of SECTIONS) {
+    const content = build(process);
+    if (!content) continue;
+    byId("report").append(Object.assign(element("section", "", element("h2", "", title), ...content), { id }));
+    byId("contents").append(Object.assign(element("a", "", title), { href: `#${id}` }));
+  }
+  timeline?.draw();
+}
+
+/** @param {boolean} dark */
+function setTheme(dark) {
+  document.documentElement.dataset.theme = dark ? "dark" : "light";
+  timeline?.draw();
+}
+
+function start() {
+  const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+  setTheme(prefersDark.matches);
+  prefersDark.addEventListener("change", () => setTheme(prefersDark.matches));
+  byId("theme").addEventListener("click", () => setTheme(document.documentElement.dataset.theme !== "dark"));
+
+  const choice = /** @type {HTMLSelectElement} */ (byId("process"));
+  choice.append(...report.processes.map(({ name, pid, findings }) => new Option(`${name} (pid ${pid}): ${counted(findings.length, "finding")}`)));
+  choice.hidden = report.processes.length < 2;
+  choice.addEventListener("change", () => showProcess(report.processes[choice.selectedIndex]));
+  showProcess(report.processes[0]);
+}
+
+start();

@@ -1,0 +1,253 @@
+#include <algorithm>
+#include <span>
+
+#include "analysis/report/baseline.hpp"
+#include "analysis/report/views.hpp"
+#include "analysis/report/wording.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+
+namespace ep::report {
+namespace {
+
+constexpr size_t text_width = 110;
+
+template <typename T>
+std::span<const T> top(const std::vector<T>& items, size_t count = 5) {
+  return {items.data(), std::min(items.size(), count)};
+}
+
+std::string or_unknown(const std::string& method) {
+  return method.empty() ? "(no stack)" : method;
+}
+
+std::string time_or_dash(Nanos length) {
+  return length == 0 ? "-" : format_duration(length);
+}
+
+// Names come last on each row, so that a long one does not push the figures out of line.
+class TextView {
+ public:
+  std::string report(const Report& report) {
+    if (report.baseline) baseline(*report.baseline);
+    for (const ProcessReport& one : report.processes) process(one);
+    return std::move(out_);
+  }
+
+ private:
+  // All output passes through here, as any of it may hold text from the trace.
+  template <typename... Args>
+  void line(fmt::format_string<Args...> format, Args&&... args) {
+    out_ += printable(fmt::format(format, std::forward<Args>(args)...)) + "\n";
+  }
+
+  template <typename... Args>
+  void heading(fmt::format_string<Args...> format, Args&&... args) {
+    if (!out_.empty()) out_ += "\n";
+    line(format, std::forward<Args>(args)...);
+  }
+
+  void paragraph(std::string lead, std::string_view text) {
+    const size_t indent = lead.size();
+    for (const std::string_view word : split(text, ' ')) {
+      if (lead.size() > indent && lead.size() + word.size() >= text_width) {
+        line("{}", lead);
+        lead.assign(indent, ' ');
+      }
+      lead.append(lead.size() > indent ? " " : "").append(word);
+    }
+    line("{}", lead);
+  }
+
+  void spread_header() {
+    line("  {:>9} {:>9} {:>9} {:>9} {:>9} {:>9} {:>9}", "count", "total", "min", "avg", "p50", "p99", "max");
+  }
+
+  void spread(const Distribution& lengths, std::string_view name) {
+    if (lengths.count() == 0) return;
+    line("  {:>9} {:>9} {:>9} {:>9} {:>9} {:>9} {:>9}  {}", grouped(lengths.count()),
+         format_duration(lengths.total()), format_duration(lengths.min()), format_duration(lengths.average()),
+         format_duration(lengths.percentile(50)), format_duration(lengths.percentile(99)),
+         format_duration(lengths.max()), name);
+  }
+
+  void findings(const ProcessReport& one) {
+    heading("Findings");
+    if (one.findings.empty()) line("  None: nothing in this trace stands out.");
+    size_t rank = 0;
+    for (const Finding& found : one.findings) {
+      if (rank > 0) line("");
+      paragraph(fmt::format("{:>3}. ", ++rank), found.text);
+      paragraph("     ", found.meaning);
+      paragraph("     Try: ", found.advice);
+      for (const std::string& frame : top(found.stack, 6)) line("       at {}", frame);
+      if (found.worst) line("     Worst at +{:.3f}s.", ratio(found.worst->start - one.start, second));
+    }
+  }
+
+  void thread_groups(const std::vector<ThreadGroup>& groups) {
+    if (groups.empty()) return;
+    heading("Thread groups");
+    line("  {:>9} {:>9} {:>9} {:>9} {:>9} {:>9} {:>9}", "threads", "idle", "CPU", "locks", "waits", "GC",
+         "JIT");
+    for (const ThreadGroup& group : top(groups, 15)) {
+      std::string times;
+      for (const Nanos total : group.time.totals) times += fmt::format(" {:>9}", time_or_dash(total));
+      line("  {:>9} {:>9}{}  {}", group.threads, group.idle, times, group.name);
+    }
+    if (groups.size() > 15) line("  and {}", counted(groups.size() - 15, "more group"));
+  }
+
+  void cpu(const CpuSection& section) {
+    const Nanos total = section.profile.total;
+    if (total == 0) return;
+    heading("CPU: {}, {} cores on average{}", format_duration(total), rounded(ratio(total, section.observed)),
+            section.estimated ? " (estimated: time outside known waits)" : "");
+    line("  {:>9} {:>9}", "self", "total");
+    for (const MethodTime& row : top(section.profile.methods, 10))
+      line("  {:>9} {:>9}  {}", percent(ratio(row.self, total)), percent(ratio(row.total, total)),
+           row.method);
+    if (!section.activities.empty()) heading("CPU by Activity");
+    for (const Tally& row : top(section.activities))
+      line("  {:>9}  {}", percent(ratio(row.amount, total)), row.name);
+  }
+
+  void gc(const GcSection& section) {
+    if (section.collections > 0) {
+      heading("Garbage collection: {} (gen 0: {}, gen 1: {}, gen 2: {}), heap up to {}",
+              counted(section.collections, "collection"), section.generations[0], section.generations[1],
+              section.generations[2], format_size(static_cast<uint64_t>(section.peak_heap)));
+    } else if (section.other_pauses.count() > 0) {
+      heading("Suspensions");
+    } else {
+      return;
+    }
+    spread_header();
+    spread(section.pause, "pause");
+    spread(section.suspend, "  suspending threads");
+    spread(section.collect, "  collecting");
+    spread(section.other_pauses, "pauses not for GC (a sampler or debugger)");
+  }
+
+  void allocations(const AllocationSection& section) {
+    if (section.bytes == 0) return;
+    heading("Allocations: about {}", format_size(static_cast<uint64_t>(section.bytes)));
+    for (const AllocationSite& site : top(section.sites))
+      line("  {:>9}  {} in {}", format_size(static_cast<uint64_t>(site.bytes)), site.type,
+           or_unknown(site.method));
+  }
+
+  void waits(const WaitSection& section, std::string_view title) {
+    if (section.sites.empty()) return;
+    heading("{}: {}", title, format_duration(section.wait.total()));
+    spread_header();
+    for (const WaitSite& site : top(section.sites)) spread(site.wait, or_unknown(site.method));
+  }
+
+  void sampled_waits(const ProcessReport& one) {
+    if (!one.waits.sites.empty() || one.blocked.total == 0) return;
+    heading("Where threads wait: {}", format_duration(one.blocked.total));
+    for (const MethodTime& row : top(one.blocked.methods))
+      line("  {:>9}  {}", format_duration(row.self), row.method);
+  }
+
+  void pool(const PoolSection& section) {
+    if (!section.seen) return;
+    heading("Thread pool: up to {}; grown {} for starvation, {} for blocked workers",
+            counted(section.peak_workers, "worker"), counted(section.starvations, "time"),
+            counted(section.blockings, "time"));
+  }
+
+  void exceptions(const ExceptionSection& section) {
+    if (section.count == 0) return;
+    heading("Exceptions: {}", grouped(section.count));
+    for (const ExceptionKind& kind : top(section.kinds))
+      line("  {:>9}  {} in {}", grouped(kind.count), kind.type, or_unknown(kind.method));
+  }
+
+  void jit(const JitSection& section) {
+    if (section.compile.count() == 0) return;
+    heading("JIT: {} in {}", counted(section.compile.count(), "method"),
+            format_duration(section.compile.total()));
+    spread_header();
+    for (const JitSection::Tier& tier : section.tiers) spread(tier.compile, tier.name);
+    if (section.background_batches > 0) {
+      line("  tiered up in the background: {} in {}", counted(section.background_methods, "method"),
+           counted(section.background_batches, "round"));
+    }
+    for (const Compilation& slow : top(section.slowest, 3))
+      line("  slowest: {:>9}  {} ({})", format_duration(slow.moment.length), slow.method, slow.tier);
+  }
+
+  void startup(const Startup& section, Timestamp start) {
+    heading("Startup: {} to {}", format_duration(section.length),
+            section.served_request ? "the first finished request" : "the end of the trace");
+    line("  {} compiled, {} precompiled (ReadyToRun)", counted(section.jit.count(), "method"),
+         grouped(section.precompiled_methods));
+    spread_header();
+    spread(section.assembly_loads, "assembly loads");
+    spread(section.jit, "JIT");
+    spread(section.precompiled_lookups, "ReadyToRun lookups");
+    for (const StartupStep& step : section.steps) {
+      const std::string at = "+" + format_duration(step.moment.start + step.moment.length - start);
+      if (step.type == StartupStep::Type::milestone) {
+        line("  {:>9}  {}", at, step.name);
+      } else if (step.type == StartupStep::Type::library) {
+        line(
+            "  {:>9}  mapped {}{}", at, step.name,
+            step.moment.length == 0 ? "" : " (or up to " + format_duration(step.moment.length) + " earlier)");
+      } else if (step.moment.length >= section.assembly_loads.percentile(95)) {
+        line("  {:>9}  loaded {} in {}", at, step.name, format_duration(step.moment.length));
+      }
+    }
+  }
+
+  void process(const ProcessReport& one) {
+    heading("== {}, pid {}{} ==", one.name, one.pid,
+            one.runtime_version.empty() ? "" : ", .NET " + one.runtime_version);
+    line("{} from {}Z: {} in {}{}", format_duration(one.end - one.start),
+         rfc3339(one.start + one.utc_offset).substr(0, 19), counted(one.events, "event"),
+         counted(one.files, "file"),
+         one.losses.cut_files == 0 ? "" : fmt::format(", {} cut short", one.losses.cut_files));
+    findings(one);
+    thread_groups(one.thread_groups);
+    cpu(one.cpu);
+    gc(one.gc);
+    allocations(one.allocations);
+    waits(one.locks, "Lock waits");
+    waits(one.waits, "Other waits");
+    sampled_waits(one);
+    pool(one.pool);
+    exceptions(one.exceptions);
+    jit(one.jit);
+    if (one.startup) startup(*one.startup, one.start);
+    if (!one.missing.empty()) heading("Not in this trace (it did not happen, or was not recorded)");
+    for (const Missing& lack : one.missing) line("  {}", lack.text);
+  }
+
+  void baseline(const Baseline& compared) {
+    constexpr auto verdicts = std::to_array({"WORSE", "better", ""});
+    heading("== Against the baseline: {} ==", counted(compared.regressions(), "regression"));
+    line("A change counts when it exceeds both {} and its floor.", percent(significant_change));
+    for (const Comparison& pair : compared.comparisons) {
+      heading("{}: {} against {}", pair.name, counted(pair.runs, "run"), pair.baseline_runs);
+      line("  {:<6} {:>9} {:>9} {:>9}", "", "before", "after", "floor");
+      for (const Change& change : pair.changes) {
+        line("  {:<6} {:>9} {:>9} {:>9}  {} ({})", verdicts.at(static_cast<size_t>(change.verdict)),
+             rounded(change.before), rounded(change.after), change.floor, change.label, change.unit);
+      }
+      for (const std::string& note : pair.notes) paragraph("  ", note);
+    }
+    if (!compared.unpaired.empty()) heading("On one side only: {}", join(compared.unpaired, ", "));
+  }
+
+  std::string out_;
+};
+
+}  // namespace
+
+std::string to_text(const Report& report) {
+  return TextView().report(report);
+}
+
+}  // namespace ep::report

@@ -1,0 +1,14 @@
+// Figures as the findings and the text report write them.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace ep::report {
+
+std::string grouped(uint64_t number);                         // 12,345
+std::string counted(uint64_t number, std::string_view noun);  // 1 wait, 2 waits
+std::string percent(double share);                            // 0.4%, 35%
+std::string rounded(double number);                           // 0.12, 3.4, 567
+
+}  // namespace ep::report

@@ -1,0 +1,42 @@
+// Traces written event by event, for what real programs cannot give: exact figures, an hour, hostile names.
+#pragma once
+
+#include "nettrace/segment_writer.hpp"
+
+namespace ep::test {
+
+// Times count from the start of the process, and must not go back.
+class MadeTrace {
+ public:
+  using Methods = std::vector<std::string>;  // innermost first
+
+  explicit MadeTrace(const std::string& name = "Shop", const std::string& policy = "all", uint32_t pid = 100);
+
+  void name_thread(uint64_t thread, const std::string& name) { batch_.threads.push_back({thread, name}); }
+  void gap(const nettrace::Gap& gap);
+  void exception(Nanos at, const std::string& type, const Methods& stack = {},
+                 const std::string& message = "");
+  void lock_start(Nanos at, uint64_t thread, const Methods& stack, uint64_t holder = 0);
+  void lock_stop(Nanos at, uint64_t thread);
+  void collection(Nanos at, Nanos suspending, Nanos collecting);
+  void cpu(Nanos at, uint64_t thread, Nanos weight, const Methods& stack, const std::string& activity = "");
+
+  // Returns `path`.
+  std::string save(const std::string& path, nettrace::Ending ending = nettrace::Ending::stopped,
+                   const std::string& dump_reason = "");
+
+ private:
+  void add(const nettrace::EncodedEvent& event, Nanos at, uint64_t thread, const Methods& stack = {});
+  void add_runtime(uint32_t id, Buffer payload, Nanos at, uint64_t thread, const Methods& stack = {});
+  void flush();
+
+  std::shared_ptr<nettrace::MethodMap> methods_ = std::make_shared<nettrace::MethodMap>();
+  nettrace::OriginPtr origin_;
+  std::map<std::string, uint64_t> addresses_;
+  std::map<uint32_t, nettrace::TypePtr> types_;
+  nettrace::BlockBuilder builder_;
+  nettrace::Batch batch_;
+  std::vector<nettrace::Batch> batches_;
+};
+
+}  // namespace ep::test

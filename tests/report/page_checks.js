@@ -1,0 +1,103 @@
+// Appended to a report's page by page_test.cpp. The outcome goes into the page's title.
+const one = (selector, within = document) => within.querySelector(selector);
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const withText = (selector, text) => all(selector).find((found) => found.textContent.includes(text));
+
+function expect(actual, wanted) {
+  const passes = wanted instanceof RegExp ? wanted.test(actual) : actual === wanted;
+  if (!passes) throw new Error(`got ${actual}, not ${wanted}`);
+}
+
+function runChecks(checks) {
+  const errors = [];
+  addEventListener("error", (event) => errors.push(event.message));
+  try {
+    checks();
+  } catch (error) {
+    errors.push(error.stack);
+  }
+  document.title = errors[0] ?? "passed";
+}
+
+function choose(select, index) {
+  select.selectedIndex = index;
+  select.dispatchEvent(new Event("change"));
+}
+
+function checkInteraction() {
+  const groups = () => all("#threads .opener").map((opener) => opener.textContent).join();
+  expect(groups(), "import-#,Pool workers");
+  withText("#threads th button", "group").click();
+  expect(groups(), "Pool workers,import-#");
+  withText("#threads .opener", "import-#").click();
+  expect(one("#threads .inside td td").textContent, "1 import-1");
+
+  const lanes = one("#timeline canvas:not(.axis)");
+  const allLanesHigh = lanes.clientHeight;
+  withText("#threads .inside button", "timeline").click();
+  expect(one("#timeline select").value, "import-#");
+  expect(lanes.clientHeight, (allLanesHigh * 2) / 3);
+
+  scrollTo(0, 0);
+  withText("#threads .jump", "400 ms").click();
+  expect(one("#timeline .status").textContent, /^Showing 6\.60 s to 7\.80 s.*Lock wait, 400 ms at 7\.000 s on thread 2/);
+  expect(one("#timeline").getBoundingClientRect().top < innerHeight / 2, true);
+  // The wait is drawn in the middle of the last lane, in red.
+  const [red, green] = lanes.getContext("2d").getImageData(lanes.width * 0.58, lanes.height - 10, 1, 1).data;
+  expect(red > 2 * green, true);
+  withText("#timeline button", "Zoom in").click();
+  expect(one("#timeline .status").textContent, /^Showing 6\.900? s to 7\.500? s/);
+
+  const search = one("#cpu input");
+  search.value = "parse";
+  search.dispatchEvent(new Event("input"));
+  expect(one("#cpu .matches").textContent, /^75\.0%/);
+  expect(all("#cpu .frame.found").map((frame) => frame.textContent).join(), "Shop.Json.Parse");
+  withText("#cpu .frame", "Api.Get").click();
+  expect(withText("#cpu .frame", "Render").style.width, "100%");
+  expect(withText("#cpu .frame", "Parse"), undefined);
+  withText("#cpu button", "Reset zoom").click();
+  expect(withText("#cpu .frame", "Render").style.width, "25%");
+
+  expect(one("#baseline td .worse").closest("tr").textContent, /^CPU use/);
+  expect(withText("#baseline .frame", "Parse").style.background, /--lock\) 43\./);
+  expect(withText("#baseline .frame", "Render").style.background, /\) 0%/);
+
+  const background = () => getComputedStyle(document.body).backgroundColor;
+  const before = background();
+  one("#theme").click();
+  expect(background() === before, false);
+}
+
+function checkHostileText() {
+  for (const opener of all(".opener")) opener.click();
+  for (const link of all(".jump")) link.click();
+  expect(one("h1").textContent, "<" + "/script><" + "!--<" + "script><img src=x onerror='window,owned=1'>\"/*DATA*/ \u2028");
+  for (const id of ["baseline", "findings", "threads", "timeline", "cpu", "locks", "exceptions"]) {
+    expect(one(`#${id}`).textContent, /<img src=x/);
+  }
+  expect(all("img").length, 0);
+  expect(all("script").length, 3);
+}
+
+function checkEverySection() {
+  expect(all("section").map((section) => section.id).join(" "),
+    "findings threads timeline cpu blocked gc allocations locks pool exceptions jit startup missing");
+  for (const control of all(".opener, .more")) control.click();
+  for (const control of all(".jump").slice(0, 40)) control.click();
+  for (const control of all("th button")) control.click();
+  for (const target of all("svg, .bar, .histogram, canvas, .frame").slice(0, 300)) {
+    target.dispatchEvent(new MouseEvent("mousemove", { bubbles: true, clientX: 600 }));
+  }
+  expect(withText("#startup .step.assembly", "System.Console") !== undefined, true);
+  expect(/undefined|NaN|\[object/.test(one("main").textContent), false);
+  expect(document.documentElement.scrollWidth <= innerWidth, true);
+}
+
+function checkSeveralProcesses() {
+  expect(one("#process").options.length, 3);
+  choose(one("#process"), 2);
+  expect(one("h1 + p").textContent, /^pid 3 · 60 min/);
+  expect(one("#gc .soft").textContent, /^901 collections/);
+  expect(document.documentElement.scrollWidth <= innerWidth, true);
+}

@@ -1,0 +1,118 @@
+// The page in a real browser, where page_checks.js does the clicking.
+#include <unistd.h>
+
+#include <random>
+
+#include "tests/report/helpers.hpp"
+#include "tests/report/made_trace.hpp"
+
+namespace ep::test {
+namespace {
+
+std::string page_of(Arguments arguments) {
+  arguments.insert(arguments.begin(), {eventpiped_path(), "report", "--format", "html"});
+  return run_ok(arguments);
+}
+
+// Gives "passed", or the first thing that went wrong.
+std::string run_checks(std::string page, std::string_view function) {
+  const TempDir folder;
+  const std::string checks = read_text(source_path("tests/report/page_checks.js"));
+  page.insert(page.rfind("</body>"), fmt::format("<script>{}\nrunChecks({});</script>", checks, function));
+  write_text(folder / "page.html", page);
+  Arguments browser{"chromium",
+                    "--headless",
+                    "--disable-gpu",
+                    "--disable-quic",
+                    "--no-first-run",
+                    "--disable-background-networking",
+                    "--disable-component-update",
+                    "--disable-sync",
+                    "--window-size=1280,900",
+                    "--user-data-dir=" + folder / "profile",
+                    "--dump-dom"};
+  if (geteuid() == 0) browser.emplace_back("--no-sandbox");
+  browser.push_back("file://" + folder / "page.html");
+  const std::string dom = run_ok(browser);
+  const size_t begin = dom.find("<title>") + 7;
+  return dom.substr(begin, dom.find("</title>") - begin);
+}
+
+// Ten seconds, in which Parse takes `parsing` of each second and Render a quarter.
+MadeTrace shop_trace(Nanos parsing) {
+  MadeTrace trace;
+  trace.name_thread(1, "import-1");
+  trace.name_thread(2, ".NET TP Worker");
+  for (Nanos at = 0; at < 10 * second; at += second) {
+    trace.cpu(at, 1, parsing, {"Shop.Json.Parse", "Shop.Api.Post"});
+    trace.cpu(at, 1, 250 * millisecond, {"Shop.Page.Render", "Shop.Api.Get"});
+    trace.lock_start(at, 2, {"Shop.Cache.Get"}, 1);
+    trace.lock_stop(at + (at == 7 * second ? 400 : 5) * millisecond, 2);
+  }
+  return trace;
+}
+
+}  // namespace
+
+TEST_CASE("the page sorts, opens rows, jumps to a maximum, and searches and zooms its flame graphs",
+          "[page]") {
+  if (!require_tool("chromium")) return;
+  const TempDir folder;
+  const std::string page = page_of({shop_trace(750 * millisecond).save(folder / "new.nettrace"), "--baseline",
+                                    shop_trace(100 * millisecond).save(folder / "old.nettrace")});
+  CHECK(run_checks(page, "checkInteraction") == "passed");
+}
+
+TEST_CASE("a trace's text stays text on the page", "[page]") {
+  if (!require_tool("chromium")) return;
+  const TempDir folder;
+  const std::string hostile =
+      "</script><!--<script><img src=x onerror='window,owned=1'>\"/*DATA*/ \xe2\x80\xa8";
+  MadeTrace trace(hostile);
+  trace.name_thread(1, hostile);
+  trace.cpu(0, 1, second, {"Shop." + hostile}, hostile);
+  trace.lock_start(0, 2, {"Shop." + hostile}, 1);
+  for (Nanos at = 0; at < 1000; ++at) trace.exception(at, hostile, {"Shop." + hostile}, hostile);
+  trace.lock_stop(minute, 2);
+  trace.save(folder / "a.nettrace");
+  CHECK(run_checks(page_of({folder.path(), "--baseline", folder.path()}), "checkHostileText") == "passed");
+}
+
+TEST_CASE("the page of a real program has every section", "[page]") {
+  if (!require_tool("chromium") || !require_runtime()) return;
+  const TempDir folder;
+  const std::string providers =
+      "Microsoft-Windows-DotNETRuntime:0x4300001c01d:5,Microsoft-DotNETCore-SampleProfiler:0:4";
+  Target target({.environment = {{"DOTNET_EnableEventPipe", "1"},
+                                 {"DOTNET_EventPipeConfig", providers},
+                                 {"DOTNET_EventPipeOutputPath", folder / "a.nettrace"}}});
+  for (const char* line :
+       {"spin seconds=0.2", "convoy hold=5", "throw", "starve seconds=0.2", "allocate", "gc"})
+    target.command(line);
+  REQUIRE(target.exit() == 0);
+  CHECK(run_checks(page_of({folder.path()}), "checkEverySection") == "passed");
+}
+
+TEST_CASE("the page of a busy hour of several processes stays under 5 MB", "[page]") {
+  if (!require_tool("chromium")) return;
+  const TempDir folder;
+  for (uint32_t pid = 1; pid <= 3; ++pid) {
+    std::mt19937 random(pid);
+    MadeTrace trace("Shop", "all", pid);
+    for (Nanos at = 0; at <= hour; at += 4 * second) {
+      MadeTrace::Methods stack(6);
+      for (std::string& method : stack) method = fmt::format("Shop.{:x>280}.Run", random() % 10'000);
+      const uint64_t thread = 10 + random() % 300;
+      trace.cpu(at, thread, 20 * millisecond, stack);
+      trace.lock_start(at, thread, stack, 10);
+      trace.lock_stop(at + static_cast<Nanos>(random() % 100) * millisecond, thread);
+      trace.collection(at + 500 * millisecond, millisecond, 5 * millisecond);
+    }
+    trace.save(folder / fmt::format("{}.nettrace", pid));
+  }
+  const std::string page = page_of({folder.path()});
+  CHECK(page.size() < 5'000'000);
+  CHECK(run_checks(page, "checkSeveralProcesses") == "passed");
+}
+
+}  // namespace ep::test
