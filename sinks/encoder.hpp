@@ -1,0 +1,23 @@
+#pragma once
+
+#include "config/config.hpp"
+#include "sinks/output.hpp"
+
+namespace ep::sinks {
+
+// One file, upload or connection of one recording, in some format. Each call appends to `out`.
+class Encoder {
+ public:
+  virtual ~Encoder() = default;
+
+  virtual void add(const Parcel& parcel, Buffer& out) = 0;
+  // While awaits_names(), call add_late_names() about once a second.
+  virtual bool awaits_names() const { return false; }
+  virtual void add_late_names(Buffer& /*out*/) {}
+  // Only after add(). A profile is written whole here, or not at all if it has no samples.
+  virtual void finish(nettrace::Ending /*ending*/, Buffer& /*out*/) {}
+};
+
+std::unique_ptr<Encoder> make_encoder(config::Format format, const nettrace::OriginPtr& origin);
+
+}  // namespace ep::sinks

@@ -1,0 +1,39 @@
+// OTLP's protobuf messages. A request is its resources, one after the other.
+#pragma once
+
+#include "analysis/metrics/process_metrics.hpp"
+#include "nettrace/method_map.hpp"
+
+namespace ep::sinks::otlp {
+
+// The attributes that say whose data it is.
+metrics::Labels process_resource(const nettrace::ProcessIdentity& process);
+metrics::Labels daemon_resource(const std::map<std::string, std::string>& labels,
+                                const std::string& instance);
+
+// The series of one metric must be next to each other.
+std::string resource_metrics(const metrics::Labels& resource, const std::vector<metrics::Series>& series,
+                             UtcTime now);
+
+// Turns the events of one recording into log records.
+class LogEncoder {
+ public:
+  explicit LogEncoder(const nettrace::Origin& origin)
+      : policy_(origin.process.policy), namer_(origin.names) {}
+
+  void add(const nettrace::Event& event, Nanos utc_offset, std::string& records);
+
+ private:
+  std::string stack_text(const nettrace::Event& event);
+
+  std::string policy_;
+  nettrace::FrameNamer namer_;
+  nettrace::PayloadReader payload_;
+};
+
+std::string resource_logs(const metrics::Labels& resource, const std::string& records);
+
+// How many records or points a successful reply says were rejected. 0 if it cannot be read.
+uint64_t rejected_in(std::string_view reply_bytes);
+
+}  // namespace ep::sinks::otlp

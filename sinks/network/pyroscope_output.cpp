@@ -1,0 +1,171 @@
+#include <algorithm>
+#include <deque>
+
+#include "analysis/profile_builder.hpp"
+#include "base/text.hpp"
+#include "sinks/network/outputs.hpp"
+#include "sinks/network/uploader.hpp"
+
+namespace ep::sinks {
+namespace {
+
+// Pyroscope's `app{key=value,...}` has no escapes, so whatever would be syntax there becomes "_".
+std::string series_word(std::string_view text, std::string_view marks) {
+  std::string word(text.substr(0, 200));
+  const auto is_odd = [&](unsigned char c) {
+    return c >= 0x80 || (std::isalnum(c) == 0 && marks.find(static_cast<char>(c)) == std::string_view::npos);
+  };
+  std::ranges::replace_if(word, is_odd, '_');
+  return word.empty() ? "_" : word;
+}
+
+std::string series_value(std::string_view text) {
+  std::string value = valid_utf8(text, 1024);
+  const auto is_syntax = [](char c) {
+    return static_cast<uint8_t>(c) < ' ' || std::string_view("{},=\"\\").find(c) != std::string_view::npos;
+  };
+  std::ranges::replace_if(value, is_syntax, '_');
+  return value;
+}
+
+std::string series_name(const nettrace::ProcessIdentity& process) {
+  std::map<std::string, std::string> labels;
+  for (const auto& [name, value] : process.labels) {
+    const std::string key = series_word(name, "_");
+    const bool reserved = key.starts_with("__") || std::isdigit(static_cast<uint8_t>(key[0])) != 0;
+    labels[reserved ? "label_" + key : key] = value;
+  }
+  labels["pid"] = std::to_string(process.pid);
+  labels["instance"] = process.instance;
+  labels["policy"] = process.policy;
+  std::vector<std::string> pairs;
+  for (const auto& [key, value] : labels) {
+    if (!trim(value).empty()) pairs.push_back(key + "=" + series_value(value));
+  }
+  return series_word(process.name, "._-") + "{" + join(pairs, ",") + "}";
+}
+
+class PyroscopeOutput : public Output {
+ public:
+  PyroscopeOutput(const config::PyroscopeSink& settings, uint64_t max_waiting_bytes, Ledger& ledger)
+      : settings_(settings),
+        max_waiting_bytes_(max_waiting_bytes),
+        ledger_(ledger),
+        uploader_(settings.endpoint, ledger) {}
+
+  Delivery deliver(const Parcel& parcel) override {
+    Interval& interval = intervals_.try_emplace(parcel.origin, *parcel.origin).first->second;
+    interval.profiler.add(*parcel.batch, parcel.earlier_gaps);
+    interval.events += parcel.batch->block.events;
+    if (interval.end == never) interval.end = monotonic_now() + settings_.interval;
+    return {};
+  }
+
+  std::vector<std::string> end(const nettrace::OriginPtr& origin, nettrace::Ending /*ending*/) override {
+    if (auto entry = intervals_.extract(origin)) close(*origin, entry.mapped());
+    return {};
+  }
+
+  Timestamp tick(Timestamp now) override {
+    Timestamp next = never;
+    for (auto& [origin, interval] : intervals_) {
+      if (now >= interval.end) close(*origin, interval);
+      next = std::min(next, interval.end);
+    }
+    if (waiting_.empty() || ledger_.deadline() != never) return next;
+    if (now >= uploader_.due()) send_oldest();
+    return waiting_.empty() ? next : std::min(next, uploader_.due());
+  }
+
+  void finish() override {
+    for (auto& [origin, interval] : intervals_) close(*origin, interval);
+    while (!waiting_.empty() && uploader_.may_try_early() && monotonic_now() < ledger_.network_deadline()) {
+      if (!send_oldest()) break;
+    }
+    for (const Upload& upload : waiting_) ledger_.dropped(upload.events);
+  }
+
+  bool names_at_once() const override { return true; }
+
+ private:
+  struct Interval {
+    explicit Interval(const nettrace::Origin& origin) : profiler(origin) {}
+
+    analysis::RecordingProfiler profiler;
+    uint64_t events = 0;
+    Timestamp end = never;
+  };
+
+  struct Upload {
+    std::string target;
+    Buffer body;
+    uint64_t events = 0;
+
+    uint64_t bytes() const { return sizeof(Upload) + target.size() + body.capacity(); }
+  };
+
+  void close(const nettrace::Origin& origin, Interval& interval) {
+    interval.end = never;
+    uint64_t events = std::exchange(interval.events, 0);
+    const analysis::Profiles profiles = interval.profiler.take();
+    // Events that add nothing to a profile have gone as far as they were meant to.
+    if (profiles.kinds.empty()) return ledger_.delivered(events, 0);
+
+    const std::string query = fmt::format("name={}&from={}&until={}&format=pprof&spyName=eventpiped",
+                                          percent_encode(series_name(origin.process)),
+                                          profiles.span.since / second, profiles.span.until / second + 1);
+    for (const analysis::Profile& profile : profiles.kinds) {
+      uint64_t samples = 0;
+      for (const analysis::ProfileEntry& entry : profile.entries)
+        samples += static_cast<uint64_t>(entry.count);
+      const uint64_t share = &profile == &profiles.kinds.back() ? events : std::min(samples, events);
+      events -= share;
+      waiting_.push_back({target_under(settings_.endpoint, "/ingest", query),
+                          analysis::to_pprof(profiles, {&profile, 1}, analysis::ProcessLabels::omit), share});
+      waiting_.back().body.shrink_to_fit();
+      waiting_bytes_ += waiting_.back().bytes();
+    }
+    while (waiting_bytes_ > max_waiting_bytes_ && waiting_.size() > profiles.kinds.size()) {
+      ledger_.dropped(waiting_.front().events, nettrace::GapReason::queue_full);
+      remove_oldest();
+    }
+  }
+
+  void remove_oldest() {
+    waiting_bytes_ -= waiting_.front().bytes();
+    waiting_.pop_front();
+  }
+
+  // False if it has to be sent again.
+  bool send_oldest() {
+    const Upload& upload = waiting_.front();
+    const HttpRequest request{
+        .target = upload.target, .content_type = "application/octet-stream", .body = upload.body};
+    const Uploader::Outcome outcome = uploader_.send(request).outcome;
+    if (outcome == Uploader::Outcome::later) return false;
+    if (outcome == Uploader::Outcome::accepted) {
+      ledger_.delivered(upload.events, upload.body.size());
+    } else {
+      ledger_.dropped(upload.events);
+    }
+    remove_oldest();
+    return true;
+  }
+
+  config::PyroscopeSink settings_;
+  uint64_t max_waiting_bytes_;
+  Ledger& ledger_;
+  Uploader uploader_;
+  std::map<nettrace::OriginPtr, Interval> intervals_;
+  std::deque<Upload> waiting_;
+  uint64_t waiting_bytes_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Output> make_pyroscope_output(const config::PyroscopeSink& settings,
+                                              uint64_t max_waiting_bytes, Ledger& ledger) {
+  return std::make_unique<PyroscopeOutput>(settings, max_waiting_bytes, ledger);
+}
+
+}  // namespace ep::sinks

@@ -1,0 +1,45 @@
+#include "sinks/network/uploader.hpp"
+
+#include "config/names.hpp"
+
+namespace ep::sinks {
+namespace {
+
+std::string_view advice_for(int status) {
+  if (status / 100 == 3) return "; redirects are not followed, so give the final URL";
+  if (status == 401 || status == 403) return "; check the credentials in `headers`";
+  if (status == 404 || status == 405) return "; check the URL";
+  return status == 413 ? "; the body is too large for it" : "";
+}
+
+}  // namespace
+
+bool Uploader::is_transient(int status) {
+  return status == 408 || status == 429 || status >= 500;
+}
+
+Uploader::Uploader(const config::HttpDestination& destination, Ledger& ledger, RetryRule retries)
+    : name_(config::to_text(destination)), ledger_(ledger), client_(destination, ledger), retries_(retries) {}
+
+Uploader::Attempt Uploader::send(const HttpRequest& request) {
+  Result<HttpResponse> response = client_.send(request);
+  if (!response) {
+    ledger_.problem(response.error().message);
+    due_ = monotonic_now() + backoff_.next();
+    return {};
+  }
+  const int status = response->status;
+  if (status / 100 == 2) {
+    ledger_.recovered();
+    backoff_.reset();
+    due_ = told_to_wait_until_ = 0;
+    return {Outcome::accepted, std::move(*response)};
+  }
+  ledger_.problem(fmt::format("{} answered {}{}", name_, status, advice_for(status)));
+  if (!retries_(status)) return {Outcome::refused, std::move(*response)};
+  told_to_wait_until_ = monotonic_now() + response->retry_after;
+  due_ = std::max(told_to_wait_until_, monotonic_now() + backoff_.next());
+  return {Outcome::later, std::move(*response)};
+}
+
+}  // namespace ep::sinks

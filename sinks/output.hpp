@@ -1,0 +1,85 @@
+// What one type of sink does. Queueing, retry and the thread are the Sink's; see sink.hpp.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "nettrace/batch.hpp"
+
+namespace ep::sinks {
+
+// In events. Each event given to a sink ends up delivered or dropped, once.
+struct Tally {
+  uint64_t delivered = 0;
+  std::array<uint64_t, nettrace::gap_reason_count> dropped_by_reason{};
+  uint64_t spooled = 0;  // on disk, and neither yet; at shutdown they stay there for the next start
+  uint64_t bytes = 0;    // written or sent
+  std::string problem;   // why it is failing now, or empty
+
+  uint64_t dropped() const;
+};
+
+// What an output shares with its sink, from any thread.
+class Ledger {
+ public:
+  explicit Ledger(std::string sink_name) : name_(std::move(sink_name)) {}
+
+  const std::string& sink_name() const { return name_; }
+  void delivered(uint64_t events, uint64_t bytes);
+  void dropped(uint64_t events, nettrace::GapReason reason = nettrace::GapReason::sink_failed);
+  void set_spooled(uint64_t events);
+  // Logged once, however often it is repeated, and shown in `status` until recovered(). No secrets.
+  void problem(const std::string& cause);
+  void recovered();
+  Tally tally() const;
+
+  // `never` until the sink is closing. A wait must look at it at least every 100 ms, and end once it has
+  // passed.
+  Timestamp deadline() const { return deadline_; }
+  // A little earlier, so that a receiver that hangs leaves time to get the queue into a spool.
+  Timestamp network_deadline() const { return network_deadline_; }
+  void set_deadline(Timestamp deadline);
+
+ private:
+  std::string name_;
+  std::atomic<Timestamp> deadline_ = never;
+  std::atomic<Timestamp> network_deadline_ = never;
+  mutable std::mutex mutex_;
+  Tally tally_;
+  bool problem_logged_ = false;
+  Timestamp quiet_until_ = 0;
+};
+
+struct Parcel {
+  nettrace::OriginPtr origin;  // one object for all the parcels of a recording
+  nettrace::BatchPtr batch;
+  std::vector<nettrace::Gap>
+      earlier_gaps;  // what this sink's queue has dropped of the recording since its last parcel
+};
+
+struct Delivery {
+  bool done = true;  // delivered, kept or dropped, as the output tells the ledger
+  Nanos at_least = 0;
+
+  // The same parcel comes again after a back-off, and no sooner than `wait`.
+  static Delivery retry(Nanos wait = 0) { return {false, wait}; }
+};
+
+// Every call comes from the sink's own thread, and may block.
+class Output {
+ public:
+  virtual ~Output() = default;
+
+  virtual Delivery deliver(const Parcel& parcel) = 0;
+  // After a recording's last parcel. Gives the files that hold the recording, if this output makes files.
+  virtual std::vector<std::string> end(const nettrace::OriginPtr& origin, nettrace::Ending ending) = 0;
+  // Called at the start, after other calls, and at the time that it last returned.
+  virtual Timestamp tick(Timestamp /*now*/) { return never; }
+  // The last call: send or drop whatever is still held. Recordings may not have had their end().
+  virtual void finish() {}
+  // True if it turns addresses into text on delivery, so a parcel should wait for names that are on their
+  // way.
+  virtual bool names_at_once() const { return false; }
+};
+
+}  // namespace ep::sinks

@@ -1,0 +1,43 @@
+// The flight recorder: a sink that keeps each recording's latest batches in memory until it is told to dump.
+#pragma once
+
+#include "config/config.hpp"
+#include "sinks/sink.hpp"
+
+namespace ep::sinks {
+
+struct DumpRequest {
+  std::string reason;
+  std::string instance;  // empty: every process
+};
+
+struct DumpResult {
+  std::vector<std::string> files;
+  std::vector<std::string> errors;
+};
+
+// Writes a file for each recording, after what is queued now. A dump leaves a live recording's ring as it is,
+// and frees that of one that has ended. `done` is always called: from the sink's thread, or at once if the
+// sink is closing.
+void dump_ring(Sink& sink, DumpRequest request, std::function<void(DumpResult)> done);
+
+// Lifts the limit on ended recordings, for when all are about to end. Other types of sink ignore it.
+void keep_ended_rings(Sink& sink);
+
+// What a ring holds of one recording.
+struct RingSpan {
+  std::string policy;
+  uint32_t pid = 0;
+  std::string instance;
+  double seconds = 0;
+  uint64_t events = 0;
+  uint64_t bytes = 0;
+  bool ended = false;
+};
+
+// From any thread, and without waiting for a dump. Empty for other types of sink.
+std::vector<RingSpan> ring_spans(const Sink& sink);
+
+std::unique_ptr<Output> make_ring_output(const config::RingSink& settings, std::string owner, Ledger& ledger);
+
+}  // namespace ep::sinks

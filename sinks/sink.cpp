@@ -1,0 +1,218 @@
+#include "sinks/sink.hpp"
+
+#include <algorithm>
+#include <condition_variable>
+#include <csignal>
+#include <deque>
+#include <thread>
+#include <utility>
+
+#include "base/log.hpp"
+#include "base/units.hpp"
+#include "sinks/gaps.hpp"
+
+namespace ep::sinks {
+
+using nettrace::GapReason;
+
+constexpr size_t usual_method_map_bytes = 2 * mebibyte;
+
+class Sink::State {
+ public:
+  struct Item {
+    Parcel parcel;
+    size_t bytes = 0;
+    Timestamp names_due = 0;
+    std::function<void(Output&)> job;  // instead of a parcel
+  };
+
+  // What the queue knows of a recording.
+  struct Intake {
+    bool any_queued = false;
+    Gaps shed;
+    Timestamp shed_at = 0;
+    Nanos utc_offset = 0;
+  };
+
+  State(std::shared_ptr<Ledger> ledger_, std::unique_ptr<Output> output, uint64_t limit_)
+      : ledger(std::move(ledger_)),
+        limit(limit_),
+        names_at_once(output->names_at_once()),
+        output_(std::move(output)) {}
+
+  void push(Item item) {
+    queued_bytes += item.bytes;
+    items.push_back(std::move(item));
+    if (items.size() == 1) changed.notify_one();
+  }
+
+  const Output& output() const { return *output_; }
+
+  void run() {
+    // A closed pipe and a limit on file size are then errors of the write, not the end of the program.
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGPIPE);
+    sigaddset(&signals, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+
+    Timestamp next_tick = output_->tick(monotonic_now());
+    std::unique_lock lock(mutex);
+    while (!closing || !items.empty()) {
+      const Timestamp now = monotonic_now();
+      const Timestamp due = front_due();
+      if (const Timestamp wake = std::min(due, next_tick); wake > now) {
+        changed.wait_for(lock, std::chrono::nanoseconds(std::min(wake - now, hour)));
+        continue;
+      }
+      // Only this thread removes items, and a deque's elements stay where they are.
+      Item* item = due <= now ? &items.front() : nullptr;
+      const bool last_chance = closing;
+      lock.unlock();
+      const bool done = item != nullptr && attempt(*item, last_chance);
+      next_tick = output_->tick(monotonic_now());
+      lock.lock();
+      if (done) {
+        queued_bytes -= item->bytes;
+        items.pop_front();
+      }
+    }
+    lock.unlock();
+    output_->finish();
+    output_.reset();
+    if (closed) std::exchange(closed, nullptr)();
+  }
+
+  const std::shared_ptr<Ledger> ledger;
+  const uint64_t limit;
+  const bool names_at_once;
+
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::deque<Item> items;
+  uint64_t queued_bytes = 0;
+  std::map<const nettrace::Origin*, Intake> intakes;
+  Timestamp next_overflow_warning = 0;
+  bool closing = false;
+  std::function<void()> closed;
+
+ private:
+  Timestamp front_due() const {
+    if (items.empty()) return never;
+    return closing ? 0 : std::max(retry_at_, items.front().names_due);
+  }
+
+  bool attempt(Item& item, bool last_chance) {
+    if (item.job) {
+      item.job(*output_);
+      return true;
+    }
+    const bool may_try = !given_up_ && monotonic_now() < ledger->deadline();
+    const Delivery delivery = may_try ? output_->deliver(item.parcel) : Delivery::retry();
+    if (delivery.done) {
+      backoff_.reset();
+      return true;
+    }
+    if (last_chance) {
+      given_up_ = true;
+      ledger->dropped(item.parcel.batch->block.events);
+      return true;
+    }
+    retry_at_ = monotonic_now() + std::max(backoff_.next(), delivery.at_least);
+    return false;
+  }
+
+  std::unique_ptr<Output> output_;
+  Backoff backoff_{100 * millisecond, 5 * second};
+  Timestamp retry_at_ = 0;
+  bool given_up_ = false;
+};
+
+Sink::Sink(std::shared_ptr<Ledger> ledger, std::unique_ptr<Output> output, uint64_t queue_bytes)
+    : state_(std::make_shared<State>(std::move(ledger), std::move(output), queue_bytes)) {
+  std::thread([state = state_] { state->run(); }).detach();
+}
+
+Sink::~Sink() {
+  close(0, {});
+}
+
+void Sink::write(const nettrace::OriginPtr& origin, const nettrace::BatchPtr& batch, Timestamp names_due) {
+  const size_t bytes = batch->memory_bytes();
+  const std::lock_guard lock(state_->mutex);
+  if (state_->closing) return state_->ledger->dropped(batch->block.events);
+  State::Intake& intake = state_->intakes[origin.get()];
+  // An empty queue takes any batch, so that a small limit cannot starve a working sink.
+  if (state_->items.empty() || state_->queued_bytes + bytes <= state_->limit) {
+    intake.any_queued = true;
+    return state_->push(
+        {{origin, batch, intake.shed.take()}, bytes, state_->names_at_once ? names_due : 0, {}});
+  }
+  state_->ledger->dropped(batch->block.events, GapReason::queue_full);
+  intake.shed.add_lost({origin, batch, {}}, GapReason::queue_full);
+  intake.shed_at = batch->block.last;
+  intake.utc_offset = batch->utc_offset;
+  if (const Timestamp now = monotonic_now(); now >= state_->next_overflow_warning) {
+    state_->next_overflow_warning = now + minute;
+    log::warning("sink {}: its queue of {} is full, so events are being dropped", state_->ledger->sink_name(),
+                 format_size(state_->limit));
+  }
+}
+
+void Sink::end(const nettrace::OriginPtr& origin, nettrace::Ending ending, Ended ended) {
+  std::unique_lock lock(state_->mutex);
+  auto entry = state_->intakes.extract(origin.get());
+  // Only recordings with a parcel in the queue add to it here, so it stays bounded while a receiver is down.
+  const bool has_room = state_->queued_bytes < state_->limit;
+  if (state_->closing || entry.empty() || (!entry.mapped().any_queued && !has_room)) {
+    lock.unlock();
+    if (ended) ended({});
+    return;
+  }
+  if (State::Intake& intake = entry.mapped(); !intake.shed.empty()) {
+    const nettrace::BatchPtr last = empty_batch(intake.shed_at, intake.utc_offset);
+    state_->push({{origin, last, intake.shed.take()}, last->memory_bytes(), 0, {}});
+  }
+  // While a receiver is down, each ended recording in the queue keeps a method map alive.
+  const bool pins_names = origin->names && !state_->ledger->tally().problem.empty();
+  state_->push({.bytes = pins_names ? usual_method_map_bytes : 0,
+                .job = [origin, ending, ended = std::move(ended)](Output& output) {
+                  std::vector<std::string> files = output.end(origin, ending);
+                  if (ended) ended(std::move(files));
+                }});
+}
+
+bool Sink::run(std::function<void(Output&)> job) {
+  const std::lock_guard lock(state_->mutex);
+  if (!state_->closing) state_->push({.job = std::move(job)});
+  return !state_->closing;
+}
+
+void Sink::inspect(const std::function<void(const Output&)>& look) const {
+  // The output is destroyed only after closing has begun.
+  const std::lock_guard lock(state_->mutex);
+  if (!state_->closing) look(state_->output());
+}
+
+void Sink::close(Timestamp deadline, std::function<void()> closed) {
+  const std::lock_guard lock(state_->mutex);
+  if (std::exchange(state_->closing, true)) return;
+  state_->ledger->set_deadline(deadline);
+  state_->closed = std::move(closed);
+  state_->changed.notify_one();
+}
+
+void Sink::hurry(Timestamp deadline) {
+  if (deadline < state_->ledger->deadline()) state_->ledger->set_deadline(deadline);
+}
+
+const Ledger& Sink::ledger() const {
+  return *state_->ledger;
+}
+
+uint64_t Sink::queued_bytes() const {
+  const std::lock_guard lock(state_->mutex);
+  return state_->queued_bytes;
+}
+
+}  // namespace ep::sinks

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+
+#include "sinks/output.hpp"
+
+namespace ep::sinks {
+
+// An output behind a queue that is bounded in bytes, on a thread of its own. No call here ever waits for the
+// output, so a slow sink costs the app and the other sinks nothing. A full queue drops the newest batch.
+// Callbacks come from the sink's thread.
+class Sink {
+ public:
+  // The output must report to `ledger`.
+  Sink(std::shared_ptr<Ledger> ledger, std::unique_ptr<Output> output, uint64_t queue_bytes);
+  // Without close() before it, what is queued is dropped. It does not wait for the thread.
+  ~Sink();
+  Sink(const Sink&) = delete;
+  Sink& operator=(const Sink&) = delete;
+
+  // `names_due` is when names that the batch lacks are expected to be in the map.
+  void write(const nettrace::OriginPtr& origin, const nettrace::BatchPtr& batch, Timestamp names_due = 0);
+  using Ended = std::function<void(std::vector<std::string> files)>;
+  void end(const nettrace::OriginPtr& origin, nettrace::Ending ending, Ended ended = {});
+  // Runs after everything that is queued now. False if the sink is closing, and it will not run.
+  bool run(std::function<void(Output&)> job);
+  // On the caller's thread while the output works on its own, so only for what that output guards itself.
+  void inspect(const std::function<void(const Output&)>& look) const;
+  // Delivers what it can until the deadline, and counts the rest as dropped.
+  void close(Timestamp deadline, std::function<void()> closed);
+  // Brings forward the deadline of a sink that is closing.
+  void hurry(Timestamp deadline);
+
+  const Ledger& ledger() const;
+  uint64_t queued_bytes() const;
+
+ private:
+  class State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace ep::sinks
