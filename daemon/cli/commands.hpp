@@ -1,0 +1,19 @@
+#pragma once
+
+#include "daemon/cli/command.hpp"
+
+namespace ep::cli {
+
+Command run_command();
+Command check_command();
+Command ps_command();
+std::vector<Command> control_commands();
+Command record_command();
+Command info_command();
+Command convert_command();
+Command report_command();
+
+// In the order of --help.
+std::vector<Command> all_commands();
+
+}  // namespace ep::cli

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "base/file.hpp"
+
+namespace ep::cli {
+
+// Where a command's result goes: a file that gets its name only once it is whole, or standard output. A
+// program has one at a time.
+class OutputFile {
+ public:
+  enum class Content : bool { text, binary };
+
+  OutputFile() = default;
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  // An empty path, or "-", is standard output. Refuses to write over one of `inputs`, and to send binary to a
+  // terminal: those errors have the code EINVAL.
+  Status open(const std::string& path, Content content, const std::vector<std::string>& inputs);
+  bool is_terminal() const;
+  // False once there is no point in going on.
+  bool write(Bytes bytes) {
+    put_bytes(held_, bytes);
+    return held_.size() < write_size || flush();
+  }
+  // A reader that has closed its pipe is no failure.
+  Status finish();
+
+ private:
+  static constexpr size_t write_size = size_t{256} << 10;
+
+  Status open_named(const std::string& path);
+  bool flush();
+
+  std::string name_ = "standard output";
+  std::string temporary_;
+  FileDescriptor file_;
+  int fd_ = 1;
+  Buffer held_;
+  Status status_;
+};
+
+}  // namespace ep::cli

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "analysis/progress.hpp"
+#include "base/time.hpp"
+
+namespace ep::cli {
+
+// A line on standard error that follows a long job, and only if that is a terminal.
+class ProgressLine {
+ public:
+  ProgressLine();
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine() { clear(); }
+
+  analysis::Progress* progress() { return &progress_; }
+  // Call it before printing anything else.
+  void clear();
+
+ private:
+  void show(const std::string& stage, double fraction);
+
+  analysis::Progress progress_;
+  Timestamp next_update_ = 0;
+  bool shown_ = false;
+};
+
+}  // namespace ep::cli

@@ -1,0 +1,109 @@
+#include "analysis/report/analyze.hpp"
+#include "analysis/report/baseline.hpp"
+#include "analysis/report/views.hpp"
+#include "analysis/report/wording.hpp"
+#include "daemon/cli/commands.hpp"
+#include "daemon/cli/output_file.hpp"
+#include "daemon/cli/trace_arguments.hpp"
+
+namespace ep::cli {
+namespace {
+
+struct ReportArguments : TraceArguments {
+  std::string format;
+  std::string output;
+  std::vector<std::string> baseline;
+  bool fail_on_regression = false;
+};
+
+std::string render_report(const report::Report& report, const ReportArguments& arguments) {
+  const auto wants = [&](const std::string& format) {
+    return arguments.format.empty() ? arguments.output.ends_with("." + format) : arguments.format == format;
+  };
+  if (wants("html")) return report::to_page(report);
+  return wants("json") ? report::to_json(report) : report::to_text(report);
+}
+
+// A gate that compared nothing must not pass.
+Status check_for_regressions(const report::Baseline& baseline) {
+  // A rate of 0 may be of events that were not recorded.
+  const auto is_shared = [](const report::Change& change) { return change.before > 0 && change.after > 0; };
+  const auto has_measures = [&](const report::Comparison& pair) {
+    return std::ranges::any_of(pair.changes, is_shared);
+  };
+  if (baseline.comparisons.empty())
+    return fail("nothing to compare: no process has the same name in the baseline");
+  if (baseline.regressions() == 0 && std::ranges::none_of(baseline.comparisons, has_measures))
+    return fail(
+        "nothing to compare: the traces have no measure in common; record both with the same presets");
+  if (baseline.regressions() == 0) return {};
+  return fail("{} against the baseline", report::counted(baseline.regressions(), "regression"));
+}
+
+int run_report(const ReportArguments& arguments) {
+  const bool compares = !arguments.baseline.empty();
+  if (arguments.fail_on_regression && !compares)
+    return report_error(fail("--fail-on-regression needs --baseline PATH"), exit_usage);
+
+  ProgressLine line;
+  std::vector<TraceArguments> sides{arguments};
+  if (compares) sides.push_back({arguments.baseline, arguments.since, arguments.until});
+  std::vector<SelectedTraces> selections;
+  std::vector<std::string> inputs;
+  std::vector<Error> errors;
+  for (const TraceArguments& side : sides) {
+    auto selected = side.select(line);
+    if (!selected) return report_trace_error(selected.error());
+    inputs.insert(inputs.end(), selected->traces.paths.begin(), selected->traces.paths.end());
+    errors.insert(errors.end(), selected->traces.errors.begin(), selected->traces.errors.end());
+    selections.push_back(std::move(*selected));
+  }
+  OutputFile output;
+  if (const Status opened = output.open(arguments.output, OutputFile::Content::text, inputs); !opened)
+    return report_trace_error(opened.error());
+
+  report::Report report;
+  for (const SelectedTraces& selected : selections) {
+    const bool is_baseline = &selected != selections.data();
+    auto processes = report::analyze(selected.traces, selected.range, line.progress());
+    line.clear();
+    if (!processes)
+      return report_error(fail("{}{}", is_baseline ? "the baseline: " : "", processes.error().message));
+    if (is_baseline) {
+      report.baseline = report::compare(*processes, report.processes);
+    } else {
+      report.processes = std::move(*processes);
+    }
+  }
+  output.write(as_bytes(render_report(report, arguments)));
+  if (const Status finished = output.finish(); !finished) return report_error(finished.error());
+  if (arguments.fail_on_regression && report.baseline) {
+    if (const Status passed = check_for_regressions(*report.baseline); !passed)
+      errors.push_back(passed.error());
+  }
+  return report_errors(errors);
+}
+
+}  // namespace
+
+Command report_command() {
+  const auto arguments = std::make_shared<ReportArguments>();
+  return {
+      "report",
+      "Say what happened in stored traces, and what to look at first",
+      {"eventpiped report traces", "eventpiped report traces --since -10m -o report.html",
+       "eventpiped report new.nettrace --baseline old.nettrace --fail-on-regression"},
+      arguments->options(
+          {{"--format",
+            "By default text, or what the output's name ends in",
+            &arguments->format,
+            "FORMAT",
+            {"text", "json", "html"}},
+           {"-o,--output", "Write to this file", &arguments->output, "FILE"},
+           {"--baseline", "Compare with these earlier traces; may be repeated", &arguments->baseline, "PATH"},
+           {"--fail-on-regression", "Exit with status 1 if anything is worse than in the baseline",
+            &arguments->fail_on_regression}}),
+      [arguments] { return run_report(*arguments); }};
+}
+
+}  // namespace ep::cli

@@ -1,0 +1,53 @@
+// The control socket. A client sends one line of JSON and reads one back.
+#pragma once
+
+#include "io/stream.hpp"
+
+namespace ep::daemon {
+
+struct ControlRequest {
+  enum class Verb : uint8_t { status, processes, reload, start, dump, fire };
+
+  Verb verb = Verb::status;
+  std::string argument;
+  bool wait = false;
+  bool json = false;
+};
+
+// The daemon words its own answers, so an older client shows a newer daemon's in full.
+struct ControlReply {
+  int exit_status = 0;
+  std::string output;
+  std::vector<std::string> errors;
+};
+
+std::string encode(const ControlRequest& request);
+Result<ControlRequest> parse_control_request(std::string_view line);
+std::string encode(const ControlReply& reply);
+Result<ControlReply> parse_control_reply(std::string_view line);
+
+// Blocks until the daemon answers.
+Result<ControlReply> ask_daemon(const std::string& state_directory, const ControlRequest& request);
+
+class ControlServer : public std::enable_shared_from_this<ControlServer> {
+ public:
+  using Handler = std::function<io::Task<ControlReply>(ControlRequest)>;
+
+  static Result<std::shared_ptr<ControlServer>> start(const std::string& state_directory, Handler handler);
+  ControlServer(std::string path, FileDescriptor socket, Handler handler);
+  // Removes the socket, and waits for the answers that are on their way.
+  io::Task<> stop(Timestamp deadline);
+
+ private:
+  io::Task<> accept_all();
+  io::Task<> serve(io::StreamPtr client);
+  io::Task<ControlReply> answer(io::Stream& client);
+
+  std::string path_;
+  io::Stream socket_;
+  Handler handler_;
+  size_t clients_ = 0;
+  io::Signal client_left_;
+};
+
+}  // namespace ep::daemon

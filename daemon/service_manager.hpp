@@ -1,0 +1,26 @@
+#pragma once
+
+#include "io/loop.hpp"
+
+namespace ep::daemon {
+
+// systemd's notification protocol. Without NOTIFY_SOCKET it does nothing.
+class ServiceManager {
+ public:
+  ServiceManager();
+
+  void ready(std::string_view status) const;
+  // Must be followed by ready(), even when the new file is refused.
+  void reloading() const;
+  void stopping() const;
+
+ private:
+  void send(const std::string& message) const;
+  void feed_watchdog();
+
+  std::string socket_path_;
+  Nanos watchdog_period_ = 0;
+  io::Alarm watchdog_;  // on the I/O loop, so that a stuck loop is what starves it
+};
+
+}  // namespace ep::daemon

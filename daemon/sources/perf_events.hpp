@@ -1,0 +1,67 @@
+// The kernel's perf events: one ring buffer for each CPU, fed by one event for each CPU or for each thread
+// and CPU.
+#pragma once
+
+#include <memory>
+
+#include "base/file.hpp"
+#include "base/time.hpp"
+
+namespace ep::daemon {
+
+struct KernelSample {
+  int pid = 0;  // both of our PID namespace
+  int thread = 0;
+  Timestamp time = 0;
+  Nanos weight = 0;
+  std::vector<uint64_t> frames;  // user mode, innermost first
+};
+
+struct KernelMapping {
+  int pid = 0;
+  Timestamp time = 0;
+  std::string path;
+};
+
+struct KernelRecords {
+  std::vector<KernelSample> samples;
+  std::vector<KernelMapping> mappings;  // of executable code
+  uint64_t lost = 0;
+};
+
+// Opening may block for tens of milliseconds, and so may closing. Errors name what would allow it.
+class PerfEvents {
+ public:
+  // Of CPU time between samples. 0 asks for mappings instead of samples.
+  using Period = Nanos;
+
+  // Needs privilege, and costs nothing at a context switch.
+  static Result<std::unique_ptr<PerfEvents>> open_for_all_processes(Period period);
+  // Needs only the process's own user. It covers the threads that it starts later too.
+  static Result<std::unique_ptr<PerfEvents>> open_for_process(int pid, Period period);
+
+  explicit PerfEvents(Period period) : period_(period) {}
+  ~PerfEvents();
+  PerfEvents(const PerfEvents&) = delete;
+  PerfEvents& operator=(const PerfEvents&) = delete;
+
+  void drain(KernelRecords& records);
+  size_t descriptors() const { return events_.size(); }
+
+ private:
+  struct Ring {
+    int event = -1;
+    std::span<uint8_t> memory;
+  };
+
+  Status add_event(int thread, int cpu);
+  Status map_ring(int event, Ring& ring) const;
+  void drain_ring(const Ring& ring, KernelRecords& records);
+
+  Period period_;
+  std::vector<FileDescriptor> events_;
+  std::vector<Ring> rings_;  // by CPU
+  Buffer record_;
+};
+
+}  // namespace ep::daemon
