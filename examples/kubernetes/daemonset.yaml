@@ -1,0 +1,82 @@
+# One eventpiped for all the .NET processes of a node. Put in the name of your image.
+# Its namespace must allow the `privileged` Pod Security level, for hostPID and hostPath.
+# Apps need a writable /tmp or TMPDIR for their socket. On .NET 8, `stacks: false` also needs this in the app:
+#   env: [{name: DOTNET_EventPipeEnableStackwalk, value: "1"}]
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: eventpiped-node
+data:
+  policy.yaml: |
+    labels: {node: "${NODE_NAME:-}"}
+    discovery: {host: true}
+    http: {listen: ":9464"}
+    policies:
+      runtime:
+        presets: [gc, thread-pool, jit, counters]
+        max_rate: 50000
+        sinks: [disk, metrics]
+      stacks:
+        presets: [contention, exceptions]
+        stacks: true
+        max_rate: 2000
+        sinks: [disk]
+      cpu:
+        cpu: true
+        max_rate: 50000
+        sinks: [disk]
+    sinks:
+      disk: {type: file, directory: /traces, queue: 16MiB, retain: {size: 4GiB}}
+      metrics: {type: prometheus}
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: eventpiped
+spec:
+  selector:
+    matchLabels: {app: eventpiped}
+  template:
+    metadata:
+      labels: {app: eventpiped}
+    spec:
+      hostPID: true
+      automountServiceAccountToken: false
+      containers:
+        - name: eventpiped
+          image: eventpiped:0.1.0
+          args: [run, --keep-going]
+          env:
+            - name: NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+          ports:
+            - {name: metrics, containerPort: 9464}
+          livenessProbe:
+            exec: {command: [/usr/bin/eventpiped, status]}
+            periodSeconds: 30
+            timeoutSeconds: 10
+          resources:
+            requests: {cpu: 50m, memory: 64Mi}
+            limits: {cpu: "1", memory: 512Mi}
+          securityContext:
+            runAsUser: 0
+            runAsGroup: 0
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop: [ALL]
+              # SYS_PTRACE opens /proc/PID/root, and DAC_OVERRIDE the sockets there. The kernel's sampler needs
+              # PERFMON and IPC_LOCK, and a seccomp profile that allows perf_event_open. On Debian and Ubuntu
+              # nodes it also needs kernel.perf_event_paranoid at most 2.
+              add: [SYS_PTRACE, DAC_OVERRIDE, PERFMON, IPC_LOCK]
+          volumeMounts:
+            - {name: policies, mountPath: /etc/eventpiped, readOnly: true}
+            - {name: traces, mountPath: /traces}
+            - {name: state, mountPath: /var/lib/eventpiped}
+      volumes:
+        - name: policies
+          configMap: {name: eventpiped-node, optional: true}
+        - name: traces
+          hostPath: {path: /var/lib/eventpiped-node/traces, type: DirectoryOrCreate}
+        - name: state
+          hostPath: {path: /var/lib/eventpiped-node/state, type: DirectoryOrCreate}

@@ -1,0 +1,91 @@
+# eventpiped as a native sidecar, for Kubernetes 1.29 or later. Put in the names of your two images.
+# An edit of the ConfigMap takes effect without a restart.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: eventpiped
+data:
+  policy.yaml: |
+    labels: {pod: "${POD_NAME:-}"}
+    discovery:
+      listen: {path: /diag/eventpiped.sock, mode: "0666"}  # for any user, but only this pod has /diag
+    http: {listen: ":9464"}  # the pod shares its ports, so it must be one that the app does not use
+    policies:
+      runtime:
+        presets: [gc, thread-pool, jit, counters]
+        max_rate: 50000
+        sinks: [disk, metrics]
+      stacks:
+        presets: [contention, exceptions]
+        stacks: true
+        max_rate: 2000
+        sinks: [disk]
+      cpu:
+        cpu: true
+        max_rate: 50000
+        sinks: [disk]
+    sinks:
+      disk: {type: file, directory: /traces, queue: 16MiB, retain: {size: 512MiB}}
+      metrics: {type: prometheus}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: my-app
+spec:
+  selector:
+    matchLabels: {app: my-app}
+  template:
+    metadata:
+      labels: {app: my-app}
+    spec:
+      # As it stands, `cpu` uses the runtime's sampler. The kernel's needs `shareProcessNamespace: true`, and
+      # the sidecar either as root with PERFMON, SYS_PTRACE, DAC_OVERRIDE and IPC_LOCK, or as the app's user and
+      # group with kernel.perf_event_paranoid at most 2 and a seccomp profile that allows perf_event_open.
+      # Debian and Ubuntu nodes need that kernel setting for root too.
+      initContainers:
+        - name: eventpiped
+          image: eventpiped:0.1.0
+          restartPolicy: Always
+          args: [run, --keep-going]
+          env:
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+          ports:
+            - {name: metrics, containerPort: 9464}
+          # A startup probe would hold the app back, and a readiness probe would count for the whole pod.
+          # `status` answers even when the policy file is bad, and /healthz might not.
+          livenessProbe:
+            exec: {command: [/usr/bin/eventpiped, status]}
+            periodSeconds: 30
+            timeoutSeconds: 10
+          resources:
+            requests: {cpu: 10m, memory: 32Mi}
+            limits: {cpu: 500m, memory: 128Mi}
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 1654
+            runAsGroup: 1654
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+          volumeMounts:
+            - {name: policies, mountPath: /etc/eventpiped, readOnly: true}  # a subPath would never be updated
+            - {name: diag, mountPath: /diag}
+            - {name: traces, mountPath: /traces}
+            - {name: state, mountPath: /var/lib/eventpiped}
+      containers:
+        - name: app
+          image: my-app:1.0
+          env:
+            - {name: DOTNET_DiagnosticPorts, value: "/diag/eventpiped.sock,nosuspend"}
+            - {name: DOTNET_EventPipeEnableStackwalk, value: "1"}  # lets .NET 8 honour `stacks: false`
+          volumeMounts:
+            - {name: diag, mountPath: /diag}
+      volumes:
+        - name: policies
+          configMap: {name: eventpiped, optional: true}  # the pod starts without it
+        - {name: diag, emptyDir: {}}
+        - {name: traces, emptyDir: {}}  # no sizeLimit, which evicts the pod; `retain` is the cap
+        - {name: state, emptyDir: {}}

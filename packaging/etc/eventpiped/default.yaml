@@ -1,0 +1,29 @@
+# Traces every .NET process on this machine to rotating files. Saving this file applies it, and
+# `eventpiped check` tests it. Every *.yaml file in /etc/eventpiped is read.
+state_directory: /var/lib/eventpiped
+
+discovery:
+  directories: [/tmp]
+  host: true  # also services with PrivateTmp, and containers
+
+policies:
+  runtime:
+    presets: [gc, thread-pool, jit, counters]
+    max_rate: 50000
+    sinks: [disk]
+  stacks:
+    presets: [contention, exceptions]
+    stacks: true
+    max_rate: 2000
+    sinks: [disk]
+  cpu:
+    cpu: true
+    max_rate: 50000
+    sinks: [disk]
+
+sinks:
+  disk:
+    type: file
+    directory: /var/lib/eventpiped/traces
+    rotate: {size: 64MiB, age: 5m}
+    retain: {size: 1GiB, age: 24h}
