@@ -1,0 +1,57 @@
+# Sourced by the scripts that need .NET. Downloads and builds go to one folder that all checkouts share.
+# shellcheck shell=bash
+
+tools=${EVENTPIPED_TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/eventpiped-tests}
+export DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_NOLOGO=1 DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1
+
+# with_lock NAME COMMAND...: one checkout at a time makes each thing.
+with_lock() {
+  mkdir -p "$tools/locks"
+  (flock 9 && "${@:2}" 9>&-) 9>"$tools/locks/$1"
+}
+
+# conda_install PREFIX PACKAGE: fails where there is neither micromamba nor conda.
+conda_install() {
+  [ ! -x "$1/lib/dotnet/dotnet" ] || return 0
+  local conda
+  conda=$(command -v micromamba || command -v conda) || return 1
+  echo "Installing $2" >&2
+  "$conda" create --quiet --yes --prefix "$1" --override-channels --channel conda-forge "$2" >&2
+}
+
+# Puts a .NET SDK, version 10 or later, on PATH and sets DOTNET_ROOT.
+use_sdk() {
+  if ! dotnet --list-sdks 2>/dev/null | grep -E '^[1-9][0-9]\.' >/dev/null; then
+    if ! with_lock sdk conda_install "$tools/sdk" dotnet=10; then
+      echo "No .NET 10 SDK: install one from https://dot.net/download, or install micromamba and run this again." >&2
+      exit 1
+    fi
+    PATH=$tools/sdk/lib/dotnet:$PATH
+  fi
+  DOTNET_ROOT=$(dirname "$(readlink -f "$(command -v dotnet)")")
+  export DOTNET_ROOT
+}
+
+build_once() {
+  local source=$1 output=$2 work
+  [ ! -d "$output" ] || return 0
+  echo "Building $source" >&2
+  work=$(mktemp -d "$output.XXXXXX")
+  if dotnet build "$source" --configuration Release --artifacts-path "$work" --disable-build-servers \
+    --verbosity quiet >"$work/log" 2>&1; then
+    mv "$work"/bin/* "$output" && rm -r "$work"
+  else
+    cat "$work/log" >&2 && rm -r "$work" && return 1
+  fi
+}
+
+# build_program FOLDER: prints where the project in FOLDER is built. The name holds a hash of the sources, so
+# nothing is built twice and checkouts that differ do not overwrite each other.
+build_program() {
+  local hash name
+  hash=$(cd "$1" && find . -name obj -prune -o \( -name '*.cs' -o -name '*.csproj' \) -print0 |
+    LC_ALL=C sort -z | xargs -0 sha256sum | sha256sum | cut -c1-12)
+  name=$(basename "$1")-$hash
+  mkdir -p "$tools/programs"
+  with_lock "$name" build_once "$1" "$tools/programs/$name" && echo "$tools/programs/$name"
+}

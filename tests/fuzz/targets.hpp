@@ -1,0 +1,20 @@
+// The fuzz targets. Each takes any bytes, and throws when the product breaks a promise. libFuzzer calls them
+// through scripts/fuzz; replay_test.cpp calls them with the files in inputs/.
+#pragma once
+
+#include <stdexcept>
+
+#include "base/bytes.hpp"
+
+namespace ep::fuzz {
+
+void ipc_target(Bytes input);
+void trace_target(Bytes input);
+void policy_target(Bytes input);
+void control_target(Bytes input);
+
+inline void expect(bool holds, const char* promise) {
+  if (!holds) throw std::logic_error(promise);
+}
+
+}  // namespace ep::fuzz
