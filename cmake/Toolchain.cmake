@@ -30,6 +30,9 @@ set(EVENTPIPED_SANITIZE "" CACHE STRING "Value of -fsanitize=, such as address,u
 if(EVENTPIPED_SANITIZE)
   add_compile_options(-fsanitize=${EVENTPIPED_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${EVENTPIPED_SANITIZE})
+  # These check every use of a pointer, which is a third of g++'s time, and ASan stops at a null one anyway.
+  # The fuzzers, which clang builds, keep them.
+  add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-fno-sanitize=null,alignment,vptr>")
 endif()
 
 find_program(CCACHE ccache)
