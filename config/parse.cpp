@@ -12,8 +12,12 @@ namespace {
 
 Result<uint32_t> parse_file_mode(std::string_view text) {
   const std::optional<uint64_t> mode = parse_digits(text.substr(text.starts_with("0o") ? 2 : 0), 8);
-  if (mode && *mode <= 0777) return static_cast<uint32_t>(*mode);
-  return fail("'{}' is not an octal file mode such as 0660", text);
+  if (!mode || *mode > 0777) return fail("'{}' is not an octal file mode such as 0660", text);
+  // Helm and other YAML 1.1 tools turn 0660 into 432, which as octal would let everyone in.
+  if ((*mode & 0600) != 0600)
+    return fail("'{}' is read as octal, and then shuts out its owner; write it in quotes, as in \"0660\"",
+                text);
+  return static_cast<uint32_t>(*mode);
 }
 
 void read_discovery(const Value& value, Discovery& discovery) {

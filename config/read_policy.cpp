@@ -133,6 +133,16 @@ std::vector<std::string> read_meters(const Value& value) {
   return meters;
 }
 
+// `redact: A, B` is one text to YAML, and would hide neither.
+std::vector<std::string> read_redact(const Value& value) {
+  std::vector<std::string> globs = value.texts();
+  for (const std::string& glob : globs) {
+    if (glob.find(',') != std::string::npos)
+      value.error("a field's name cannot hold a comma; write several as [A, B]");
+  }
+  return globs;
+}
+
 Result<double> parse_budget(std::string_view text) {
   const std::optional<double> share = parse_percentage(text);
   if (share && *share > 0 && *share <= 1) return *share;
@@ -212,7 +222,7 @@ Policy read_policy(const Value& value) {
   assign(policy.buffer, value["buffer"].size(1, max_buffer));
   policy.buffer = (policy.buffer + mebibyte - 1) / mebibyte * mebibyte;
   policy.max_rate = value["max_rate"].integer(1, 1'000'000'000);
-  policy.redact = value["redact"].texts();
+  policy.redact = read_redact(value["redact"]);
   read_schedule(value, policy);
   policy.sinks = value.required("sinks").texts();
   return policy;

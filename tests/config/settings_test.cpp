@@ -178,6 +178,8 @@ TEST_CASE("discovery looks in TMPDIR unless told otherwise") {
         Discovery{{}, Listener{"/s"}});
   expect_one_error("policies: {}\ndiscovery: {listen: /" + std::string(107, 's') + "}", "1 to 107 bytes");
   expect_one_error("policies: {}\ndiscovery: {listen: {path: /s, mode: 0690}}", "octal");
+  expect_one_error("policies: {}\ndiscovery: {listen: {path: /s, mode: 432}}", "in quotes");
+  expect_one_error(with_policy("presets: [gc], redact: 'Password, Token'"), "[A, B]");
   expect_one_error("policies: {}\nhttp: {listen: 'localhost:99999'}", "HOST:PORT");
 }
 
