@@ -25,7 +25,7 @@ bool Redactor::matches(std::string_view name) const {
 // Tags arrive in one text, unescaped: "[key, value],[key, value]" from DiagnosticSource and
 // "key=value,key=value" from meters.
 bool Redactor::holds_secret_tag(const Value& value) const {
-  const bool of_meter = value.field->name == "tags";
+  const bool of_meter = value.field->name == "tags" || value.field->name.ends_with("Tags");
   if (value.field->type != FieldType::text || (!of_meter && value.field->name != "Value")) return false;
   const std::string text = value.as_text();
   return std::ranges::any_of(split(text, ','), [&](std::string_view part) {

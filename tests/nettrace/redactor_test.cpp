@@ -35,7 +35,9 @@ TEST_CASE("pairs and tags are redacted by their keys") {
   CHECK(redacted(type,
                  packed(uint16_t{3}, "Password", "hunter2", "User", "alice", "Tags", "[a, 1],[pin, 12]")) ==
         packed(uint16_t{3}, "Password", "[redacted]", "User", "alice", "Tags", "[redacted]"));
-  CHECK(redacted(definition("Meter", packed(1, text, "tags")), packed("a=1,pin=12")) == packed("[redacted]"));
+  for (const char* field : {"tags", "meterTags", "instrumentTags"})
+    CHECK(redacted(definition("Meter", packed(1, text, field)), packed("a=1,pin=12")) ==
+          packed("[redacted]"));
 }
 
 TEST_CASE("a command line loses its arguments") {
