@@ -174,7 +174,7 @@ io::Task<> ProcessTable::meet_socket(ipc::SocketFile socket, Busy busy) {
       if (code != EACCES) reason = fmt::format("{} does not answer as a .NET runtime does: {}", path, reason);
       const bool is_doubtful = code == EACCES && !names_live_process(path);
       set_unreachable(path, {pid_in_socket_name(path), path, std::move(reason),
-                             is_doubtful ? route.socket()->created : 0});
+                             is_doubtful ? route.socket()->created : 0, route.socket()->owner});
       busy.end();
       if (code == EACCES) break;  // a change of its mode or owner brings it here again
       co_await io::sleep_for(backoff.next());
@@ -396,13 +396,15 @@ std::vector<ProcessPtr> ProcessTable::processes() const {
 
 std::vector<Unreachable> ProcessTable::unreachable() const {
   std::vector<Unreachable> all;
-  for (const auto& [key, entry] : unreachable_) {
-    // Its socket may be closed to us while it has come in through the listener.
-    const auto is_connected = [&, pid = entry.pid](const auto& known) {
-      const Process& process = *known.second.process;
-      return known.second.admitted && process.facts().pid == pid && !process.client().route().socket();
-    };
-    if (std::ranges::none_of(entries_, is_connected)) all.push_back(entry);
+  all.reserve(unreachable_.size());
+  for (const auto& [key, entry] : unreachable_) all.push_back(entry);
+  // A socket may be closed to us while its process has come in through the listener. Others may share its
+  // pid.
+  for (const ProcessPtr& process : processes()) {
+    const auto own = std::ranges::find_if(all, [&](const Unreachable& entry) {
+      return entry.pid == process->facts().pid && entry.owner.value_or(process->uid()) == process->uid();
+    });
+    if (own != all.end() && !process->client().route().socket()) all.erase(own);
   }
   return all;
 }

@@ -19,6 +19,7 @@ struct Unreachable {
   std::string reason;  // with the fix
   // Another user's socket refuses us alike whether it is dead or alive, so only the newest such are listed.
   UtcTime doubtful_since = 0;
+  std::optional<uint32_t> owner;  // of the socket
 };
 
 // Finds processes in every way that `discovery` allows, and makes one Process of each however often it is

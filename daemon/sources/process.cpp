@@ -41,12 +41,6 @@ ipc::ProcessInfo info_from_socket(const ipc::SocketFile& socket) {
   return info;
 }
 
-bool asks_to_be_suspended(const ipc::Environment& environment) {
-  const auto ports = environment.find("DOTNET_DiagnosticPorts");
-  return ports != environment.end() && !ports->second.empty() &&
-         lowercase(ports->second).find("nosuspend") == std::string::npos;
-}
-
 }  // namespace
 
 Worker& proc_worker() {
@@ -76,7 +70,10 @@ std::string Process::label() const {
 io::Task<> Process::read_from_proc(ipc::ProcessInfo& info, bool with_environment) {
   ipc::Environment environment;
   const std::function<void()> read = [&, pid = host_pid()] {
-    if (std::string line = ipc::procfs::command_line(pid); !line.empty()) info.command_line = std::move(line);
+    // The runtime's path of its host is absolute, and stays the same once it has started.
+    const std::string line = ipc::procfs::command_line(pid);
+    info.command_line +=
+        info.command_line.empty() ? line : line.substr(std::min(line.find(' '), line.size()));
     if (with_environment) environment = ipc::procfs::environment(pid);
   };
   if (host_pid() != 0) co_await io::run_on(proc_worker(), read);
@@ -92,10 +89,7 @@ io::Task<Status> Process::identify() {
   // .NET Core 3.1 does not tell, and cannot be suspended.
   const std::string own_command_line = is_old ? "unknown.dll" : info->command_line;
   // Until it has started, a runtime gives only the path of its host.
-  if (is_old ||
-      (info->command_line.find(' ') == std::string::npos && info->command_line.ends_with("dotnet"))) {
-    co_await read_from_proc(*info, is_old);
-  }
+  if (is_old || info->command_line.find(' ') == std::string::npos) co_await read_from_proc(*info, is_old);
 
   if (!identified()) {
     // Only .NET 5 has ProcessInfo but not its version.
@@ -163,6 +157,8 @@ io::Task<> Process::wait_for_exit() {
     co_await changed.wait(would_hear && !suspected ? never : next_probe);
     if (suspected_until_ != suspicion) next_probe = 0;
   }
+  // A clean exit ends each stream with its tag, even if a child still holds the socket.
+  if (pid_exited_at_ != never && open_sessions_ > 0) saw_cut_stream_ = true;
   if (pid_stream) pid_stream->close();
   client_.route().on_hangup = nullptr;
   gone_ = true;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/text.hpp"
+
 namespace ep::daemon {
 namespace {
 
@@ -18,6 +20,18 @@ Timestamp later_by(Timestamp time, Nanos length) {
 
 }  // namespace
 
+bool asks_to_be_suspended(const ipc::Environment& environment) {
+  const auto own_port = environment.find("DOTNET_DefaultDiagnosticPortSuspend");
+  if (own_port != environment.end() && own_port->second == "1") return true;
+  const auto ports = environment.find("DOTNET_DiagnosticPorts");
+  if (ports == environment.end()) return false;
+  const std::string text = lowercase(ports->second);
+  return std::ranges::any_of(split(text, ';'), [](std::string_view port) {
+    // The first of the two tags wins.
+    return !port.empty() && port.find(",nosuspend") >= port.find(",suspend");
+  });
+}
+
 void StartUp::found(Timestamp began, Timestamp now, bool suspends) {
   began_ = std::min(began, now);
   found_at_ = now;
@@ -25,10 +39,13 @@ void StartUp::found(Timestamp began, Timestamp now, bool suspends) {
 }
 
 void StartUp::saw_command_line(std::string_view command_line, Timestamp now) {
+  // A space is no sign, as the host's path may hold one. A single-file app names no assembly.
   const bool names_assembly =
-      command_line.find(' ') != std::string_view::npos || command_line.ends_with(".dll");
-  const bool is_first_look = !std::exchange(has_looked_, true);
-  if (names_assembly && main_at_ == never) main_at_ = is_first_look ? began_ : now;
+      command_line.ends_with(".dll") || command_line.find(".dll ") != std::string_view::npos;
+  const std::optional<size_t> before = std::exchange(command_line_size_, command_line.size());
+  const bool has_grown = before && command_line.size() > *before;
+  const bool is_long_started = !before && !suspends_ && now > began_ + longest_time_without_sign;
+  if ((names_assembly || has_grown || is_long_started) && main_at_ == never) main_at_ = before ? now : began_;
 }
 
 void StartUp::saw_header(Timestamp now) {

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "base/time.hpp"
+#include "ipc/messages.hpp"
 
 namespace ep::daemon {
+
+bool asks_to_be_suspended(const ipc::Environment& environment);
 
 // How far a runtime is in its start, while it is fragile. A session may be opened at any time, but:
 // - stopping one in a runtime that is suspended, or not yet whole, can crash it;
@@ -33,7 +37,7 @@ class StartUp {
   Timestamp main_at_ = never;
   bool suspends_ = false;
   bool resumed_ = false;
-  bool has_looked_ = false;
+  std::optional<size_t> command_line_size_;
 };
 
 }  // namespace ep::daemon

@@ -220,4 +220,17 @@ TEST_CASE("the next start clears the sessions that a killed daemon left in the a
   target.wait_enabled(false);
 }
 
+TEST_CASE("a crash is a crash even while a child holds the session's socket", "[harm]") {
+  if (!require_runtime(3)) return;
+  Daemon daemon(policy_file(numbers_policy("one")));
+  Target target({.runtime = 3, .tmpdir = daemon.tmpdir()});
+  attached(daemon, target, "one");
+  target.command("emit count=10");
+  target.command("spawn");
+  daemon.wait_for_events("one", 10);
+  REQUIRE(kill(target.pid(), SIGKILL) == 0);
+  daemon.wait_for_log("has ended");
+  CHECK_CONTAINS(daemon.log(), "has ended abnormally");
+}
+
 }  // namespace ep::test

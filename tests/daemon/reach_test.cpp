@@ -232,4 +232,29 @@ TEST_CASE("a socket that misbehaves harms neither the daemon nor other apps", "[
   CHECK(numbers_in(judge_policy(daemon, "one")) == "0-4");
 }
 
+TEST_CASE("a suspended app with an executable of its own is matched by its arguments", "[reach]") {
+  if (!require_runtime() || !require_tool("dotnet-trace")) return;
+  Daemon daemon(policy_file(
+      "  start: {match: {command_line: '*--version'}, presets: [startup], sinks: [disk]}\n", "", listening));
+  Environment environment = port_of(daemon);
+  environment.insert(
+      {{"TMPDIR", daemon.tmpdir()}, {"DOTNET_ROOT", parent_directory(target_command_line().front())}});
+  run_ok({"dotnet-trace", "--version"}, {.environment = environment});
+  finish(daemon);
+  // The runtime says who it is only at its start.
+  CHECK(judge_policy(daemon, "start").count("Microsoft-Windows-DotNETRuntime", 187) == 1);
+}
+
+TEST_CASE("an app that has connected does not hide an unreachable one of the same pid", "[reach]") {
+  if (!require_runtime() || !require_root() || !require_namespaces()) return;
+  const char* open_to_all = "discovery: {listen: {path: '${FOLDER}/port.sock', mode: '0666'}}\n";
+  const Daemon daemon(policy_file(numbers_policy("one"), "", open_to_all), {.user = daemon_user});
+  const Arguments as_pid_1{"unshare", "--pid", "--fork", "--kill-child", "--mount-proc"};
+  const Target shut({.tmpdir = daemon.tmpdir(), .launcher = as_pid_1});
+  const Target connected({.tmpdir = daemon.tmpdir(), .environment = port_of(daemon), .launcher = as_pid_1});
+  daemon.wait_for("one");
+  REQUIRE(wait_until([&] { return occurrences(daemon.log(), "cannot reach pid 1") == 2; }));
+  CHECK(occurrences(daemon.command({"status"}).output, "permission denied") == 1);
+}
+
 }  // namespace ep::test

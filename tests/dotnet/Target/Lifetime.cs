@@ -26,6 +26,10 @@ static class Lifetime
         return output.Contains("\nok") ? child.Id : throw new InvalidOperationException($"the child said: {output}");
     }
 
+    // Starts a child that outlives this process, with whatever descriptors the runtime lets it inherit.
+    [Command("spawn")]
+    static int Spawn() => Process.Start("sleep", "120").Id;
+
     [Command("exit")]
     static void Exit(int code = 0) => Environment.Exit(code);
 
