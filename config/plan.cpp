@@ -80,10 +80,10 @@ std::vector<Group> group_requests(std::vector<Provider> requests, int runtime_ma
 }
 
 std::string spec_source_name(std::string_view spec) {
-  const bool activity_source = spec.starts_with("[AS]");
-  if (activity_source) spec.remove_prefix(4);
+  const bool activity_source = spec.starts_with(activity_source_prefix);
+  if (activity_source) spec.remove_prefix(activity_source_prefix.size());
   const std::string_view name = trim(spec.substr(0, spec.find_first_of(activity_source ? "/:+" : "/:")));
-  return std::string(name.empty() ? "*" : name);
+  return fmt::format("{}{}", activity_source ? activity_source_prefix : "", name.empty() ? "*" : name);
 }
 
 }  // namespace

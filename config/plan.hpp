@@ -35,6 +35,8 @@ SessionPlan merge_shared(SharedProvider which, const std::vector<Provider>& requ
                          const std::string& client_id);
 
 // The meters, or the listeners and activity sources, that a Plan::shared entry names. "*" stands for all.
+// Activity sources keep their prefix, as a listener may have the same name.
+constexpr std::string_view activity_source_prefix = "[AS]";
 std::vector<std::string> shared_source_names(SharedProvider which, const Provider& request);
 
 // key=value;key=value, quoted as the runtime needs.

@@ -30,6 +30,9 @@ class Pipeline {
   // Gives the number to push() its blocks under.
   uint32_t add_input(Selection selection);
   void push(uint32_t input, const nettrace::BlockPtr& block);
+  uint64_t events_caused(uint32_t input, const nettrace::Block& block) {
+    return inputs_[input].events_caused(block);
+  }
   void add_gap(const nettrace::Gap& gap);
   // Sends on all events up to this time.
   void release(Timestamp until);

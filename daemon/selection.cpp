@@ -32,8 +32,33 @@ Selection::Selection(const config::Plan& plan, size_t index, bool with_rundown)
 }
 
 Selection::Selection(config::SharedProvider which, const config::Provider& request)
-    : keeps_all_(false), wanted_{request}, source_names_(config::shared_source_names(which, request)) {
-  if (std::ranges::count(source_names_, "*") > 0) source_names_.clear();
+    : keeps_all_(false), wanted_{request} {
+  for (const std::string& name : config::shared_source_names(which, request)) {
+    const bool of_activities = name.starts_with(config::activity_source_prefix);
+    (of_activities ? activity_sources_ : other_sources_)
+        .push_back(lowercase(name.substr(of_activities ? config::activity_source_prefix.size() : 0)));
+  }
+}
+
+const std::vector<std::string>& Selection::sources_of(const nettrace::EventType& type) const {
+  return type.fields.size() > 1 && type.fields[1].name == "ActivityName" ? activity_sources_ : other_sources_;
+}
+
+uint64_t Selection::events_caused(const nettrace::Block& block) {
+  uint64_t events = 0;
+  if (names_sources()) {
+    for (nettrace::RowReader rows(block); rows.next();) {
+      const Verdict found = verdict(*rows.row().type);
+      if (found == Verdict::keep || (found == Verdict::look_closer && names_wanted_source(rows.row())))
+        ++events;
+    }
+    return events;
+  }
+  events = block.events;
+  for (const auto [type_id, count] : block.type_counts) {
+    if ((*block.types)[type_id]->provider == nettrace::rundown_provider) events -= count;
+  }
+  return events;
 }
 
 void Selection::look_up(const nettrace::EventType& type) {
@@ -55,15 +80,16 @@ Selection::Verdict Selection::judge(const nettrace::EventType& type) const {
     return Verdict::drop;
   const bool of_suspension = type.kind >= Kind::suspend_begin && type.kind <= Kind::restart_end;
   if (of_suspension && !asked_for_sampler_) return Verdict::look_closer;
-  return !source_names_.empty() && source_name_position(type) ? Verdict::look_closer : Verdict::keep;
+  if (!names_sources() || !source_name_position(type)) return Verdict::keep;
+  return std::ranges::count(sources_of(type), "*") > 0 ? Verdict::keep : Verdict::look_closer;
 }
 
 bool Selection::names_wanted_source(const nettrace::Event& event) const {
   Cursor in(event.payload);
   for (size_t before = source_name_position(*event.type).value_or(0); before > 0; --before) in.utf16z();
   const std::string name = lowercase(in.text16z());
-  return std::ranges::any_of(source_names_,
-                             [&](const std::string& glob) { return glob_match(lowercase(glob), name); });
+  return std::ranges::any_of(sources_of(*event.type),
+                             [&](const std::string& glob) { return glob_match(glob, name); });
 }
 
 bool Selection::keeps(const nettrace::Event& event, const SamplerWindows& sampling) {

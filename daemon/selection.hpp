@@ -5,7 +5,7 @@
 
 #include "config/plan.hpp"
 #include "daemon/sources/process.hpp"
-#include "nettrace/event.hpp"
+#include "nettrace/block.hpp"
 
 namespace ep::daemon {
 
@@ -27,8 +27,12 @@ class Selection {
   }
   // For look_closer. Events must come in time order.
   bool keeps(const nettrace::Event& event, const SamplerWindows& sampling);
+  // What counts towards max_rate: not another policy's events in a shared session, nor a rundown.
+  uint64_t events_caused(const nettrace::Block& block);
 
  private:
+  bool names_sources() const { return !activity_sources_.empty() || !other_sources_.empty(); }
+  const std::vector<std::string>& sources_of(const nettrace::EventType& type) const;
   void look_up(const nettrace::EventType& type);
   Verdict judge(const nettrace::EventType& type) const;
   bool names_wanted_source(const nettrace::Event& event) const;
@@ -38,7 +42,9 @@ class Selection {
   bool asked_for_sampler_ = false;
   std::vector<config::Provider> wanted_;
   std::vector<config::Provider> taken_elsewhere_;
-  std::vector<std::string> source_names_;  // meters, listeners or activity sources; empty for all
+  // Globs in lower case. With none at all, every source is wanted.
+  std::vector<std::string> activity_sources_;
+  std::vector<std::string> other_sources_;  // meters or listeners
 
   std::unordered_map<uint64_t, Verdict> verdicts_;
   uint64_t last_key_ = 0;

@@ -117,9 +117,9 @@ TEST_CASE("DiagnosticSource specs are united") {
                              request("Sql/Before\nHttp:-Url")};
   CHECK(format_arguments(merge_shared(source, requests, 10, "me").providers.at(0).arguments) ==
         "FilterAndPayloadSpecs=\"[AS]Shop+Pay/Stop:-A;B\nSql/Before\nHttp:-Url\"");
-  CHECK(shared_source_names(source, requests[0]) == Texts{"Shop", "Sql"});
+  CHECK(shared_source_names(source, requests[0]) == Texts{"[AS]Shop", "Sql"});
   CHECK(shared_source_names(source, plan_of("presets: activities", 10).shared.at(source)) ==
-        Texts{"*", "Microsoft.AspNetCore"});
+        Texts{"[AS]*", "Microsoft.AspNetCore"});
 }
 
 TEST_CASE("wants drops what other sessions let through") {

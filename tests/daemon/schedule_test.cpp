@@ -126,4 +126,37 @@ TEST_CASE("max_rate stops a flood, records the gap and comes back, sparing other
   CHECK(numbers_in(judge_policy(daemon, "free")) == first_numbers(written) + " 900000000-900000000");
 }
 
+TEST_CASE("a policy neither gets nor pays for what another asks of DiagnosticSource", "[schedule]") {
+  if (!require_runtime()) return;
+  Daemon daemon(policy_file(R"(
+  quiet: {presets: [activities], max_rate: 200, sinks: [disk]}
+  busy:
+    providers: [{name: Microsoft-Diagnostics-DiagnosticSource, keywords: 0x2, arguments: {FilterAndPayloadSpecs: Test.Listener/Order}}]
+    sinks: [disk]
+)"));
+  Target target({.tmpdir = daemon.tmpdir()});
+  daemon.wait_for("quiet");
+  REQUIRE(wait_until([&] {
+    target.command("diagnostic count=500");
+    return daemon.wait_for("busy").events >= 1000;
+  }));
+  finish(daemon);
+  CHECK(!contains(daemon.log(), "max_rate"));
+  const Outcome lines = eventpiped({"convert", daemon.traces(), "--to", "jsonl"});
+  for (const JsonLine& line : parse_lines(lines.output, "Microsoft-Diagnostics-DiagnosticSource"))
+    REQUIRE((line.policy == "busy" || !line.fields.contains("SourceName")));
+}
+
+TEST_CASE("the rundown at an app's exit is no flood", "[schedule]") {
+  if (!require_runtime()) return;
+  Daemon daemon(policy_file(numbers_policy("one", "rundown: true, max_rate: 50")));
+  Target target({.tmpdir = daemon.tmpdir()});
+  attached(daemon, target, "one");
+  CHECK(target.exit() == 0);
+  detached(daemon, "one");
+  finish(daemon);
+  CHECK(std::stoi(info_at(daemon.traces(), "/events")) > 50);
+  CHECK(info_at(daemon.traces(), "/gaps") == "[]");
+}
+
 }  // namespace ep::test
