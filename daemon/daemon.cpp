@@ -14,6 +14,13 @@ namespace {
 constexpr Nanos recordings_stop_time = 4 * second;
 constexpr Nanos sinks_close_time = 3 * second;
 
+bool looks_in_fewer_places(const config::Discovery& now, const config::Discovery& before) {
+  const auto is_dropped = [&](const std::string& folder) {
+    return std::ranges::count(now.directories, folder) == 0;
+  };
+  return (before.host && !now.host) || std::ranges::any_of(before.directories, is_dropped);
+}
+
 }  // namespace
 
 Daemon::Daemon(Options options)
@@ -162,7 +169,9 @@ io::Task<> Daemon::reload(bool even_if_unchanged) {
   reloading_ = false;
   changed_.notify();
   if (stopping_) co_return;
-  if (!even_if_unchanged && (loaded.files == latest_files_ || watch_->is_changing())) co_return;
+  // A file that cannot be read shows only in the errors.
+  const bool is_unchanged = loaded.files == latest_files_ && loaded.errors == config_status_.errors;
+  if (!even_if_unchanged && (is_unchanged || watch_->is_changing())) co_return;
 
   service_manager_.reloading();
   if (loaded.config) {
@@ -171,6 +180,11 @@ io::Task<> Daemon::reload(bool even_if_unchanged) {
       loaded.warnings.push_back(
           {config_status_.path, 0, "state_directory",
            "a change takes effect only at the next start; until then it is " + options_.state_directory});
+    }
+    if (looks_in_fewer_places(loaded.config->discovery, recorder_->config().discovery)) {
+      loaded.warnings.push_back(
+          {config_status_.path, 0, "discovery",
+           "processes already found stay traced; to leave one, narrow `match` or restart"});
     }
     const Status applied = apply(*loaded.config, true);
     if (!applied) loaded.errors.push_back({config_status_.path, 0, "", applied.error().message});

@@ -161,6 +161,24 @@ TEST_CASE("a file added to a folder of policies is a reload", "[reload]") {
   target.wait_enabled();
   REQUIRE(unlink((config + "/20-app.yml").c_str()) == 0);
   target.wait_enabled(false);
+
+  // An edit that was refused for another file's sake takes effect once that file has gone.
+  const auto status_says = [&](std::string_view text) {
+    return contains(eventpiped({"status", "-c", config}, spawn).output, text);
+  };
+  write_text(config + "/30-huge.yaml", std::string(2 << 20, '#'));
+  REQUIRE(wait_until([&] { return status_says("30-huge.yaml"); }));
+  write_text(config + "/20-app.yml", "policies:\n" + numbers_policy("app"));
+  REQUIRE(wait_until([&] { return occurrences(daemon.errors(), "was refused") >= 2; }));
+  REQUIRE(unlink((config + "/30-huge.yaml").c_str()) == 0);
+  target.wait_enabled();
+}
+
+TEST_CASE("a reload that looks in fewer places says that known processes stay", "[reload]") {
+  const Daemon daemon(policy_file(""));
+  const Outcome narrowed = daemon.reload(policy_file("", "", "discovery: {directories: ['${FOLDER}']}\n"));
+  CHECK(narrowed.status == 0);
+  CHECK_CONTAINS(daemon.log(), "stay traced");
 }
 
 TEST_CASE("a bad file leaves the running policies in force, and every error is told", "[reload]") {
