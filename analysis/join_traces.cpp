@@ -36,8 +36,9 @@ class Joiner {
     return builder_.add(event);
   }
 
-  void finish(nettrace::Ending ending) {
+  void finish(nettrace::Ending ending, Timestamp until) {
     if (!builder_.empty() || !batch_.gaps.empty()) flush();
+    writer_.extend_to(until);
     writer_.finish(ending, out_);
     send();
   }
@@ -88,10 +89,12 @@ Result<uint64_t> join_traces(const TracedProcess& process, const TimeRange& rang
                              const WriteBytes& write) {
   const auto names = std::make_shared<nettrace::MethodMap>(nettrace::MethodMap::offline_limits);
   ThreadNames threads;
+  Timestamp until = 0;
   uint64_t undated_loss = 0;  // other tools' files do not say when
   for (const TraceFile& file : process.files) {
     if (!range.overlaps(file.span())) continue;
-    read_names(file, *names, threads);
+    read_names(file, *names, threads, file.is_ours);
+    until = std::max(until, std::min(file.span().until, range.until) - file.utc_offset());
     if (!file.is_ours) undated_loss += file.lost;
   }
   const nettrace::TraceHeader& header = process.files.front().header;
@@ -114,7 +117,7 @@ Result<uint64_t> join_traces(const TracedProcess& process, const TimeRange& rang
     ++events;
   }
   if (!reader.errors().empty()) return reader.errors().front();
-  if (joiner.began()) joiner.finish(joined_ending(process, range));
+  if (joiner.began()) joiner.finish(joined_ending(process, range), until);
   return events;
 }
 

@@ -1,6 +1,9 @@
 #include "analysis/process_reader.hpp"
 
 #include <algorithm>
+#include <cerrno>
+
+#include "base/log.hpp"
 
 namespace ep::analysis {
 namespace {
@@ -74,7 +77,7 @@ void ProcessReader::open(const TraceFile& file) {
       const bool takes_precedence = !other.dump_reason || &other < &file;
       if (takes_precedence && other.process.policy == file.process.policy &&
           other.span().overlaps(file.span()))
-        opened.repeated.emplace_back(other.first, other.last);
+        opened.repeated.emplace_back(other.first, other.busy_span().second);
     }
   }
   opened.filters = !options_.range.is_everything() || !opened.repeated.empty();
@@ -87,8 +90,13 @@ void ProcessReader::open(const TraceFile& file) {
 void ProcessReader::close_finished_files() {
   std::erase_if(open_, [&](const std::unique_ptr<OpenFile>& opened) {
     if (opened->head != nullptr) return false;
-    if (const auto& error = opened->input.error(); error && !opened->file.damage)
+    const std::optional<Error>& error = opened->input.error();
+    if (error && error->code == ENOENT) {
+      // In a folder that is at its limit, retention does this all the time.
+      log::warning("{} was deleted before it could be read, so its events are left out", opened->file.path);
+    } else if (error && !opened->file.damage) {
       errors_.push_back(fail("{}: {}", opened->file.path, error->message));
+    }
     return true;
   });
 }

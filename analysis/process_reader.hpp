@@ -47,7 +47,7 @@ class ProcessReader {
 
   // Of the files opened so far.
   const ThreadNames& thread_names() const { return threads_; }
-  // Of files that could be read when they were found, and now cannot.
+  // Of files that could be read when they were found, and now cannot. Deleted ones are only logged.
   const std::vector<Error>& errors() const { return errors_; }
 
  private:
@@ -66,7 +66,7 @@ class ProcessReader {
     std::shared_ptr<nettrace::MethodMap> methods;
     nettrace::FrameNamer namer;
     TimeRange range;
-    std::vector<std::pair<Timestamp, Timestamp>> repeated;  // stretches that other files hold too
+    std::vector<Stretch> repeated;  // what other files hold too
     bool filters = false;
     bool drained = false;
     const nettrace::Event* head = nullptr;

@@ -25,6 +25,8 @@ bool gives_a_name(nettrace::Kind kind);
 enum class SampleClock : uint8_t { cpu, wall };
 SampleClock clock_of(const nettrace::Sample& sample);
 
+using Stretch = std::pair<Timestamp, Timestamp>;  // both ends are included
+
 struct TraceFile {
   std::string path;
   uint64_t size = 0;  // on disk
@@ -35,7 +37,8 @@ struct TraceFile {
 
   Timestamp first = 0;  // the header's time, or that of an earlier event
   Timestamp last = 0;
-  uint64_t events = 0;  // all, with names and the other bookkeeping
+  std::vector<Stretch> busy;  // from the app's first event to its last, less the long silences of gaps
+  uint64_t events = 0;        // all, with names and the other bookkeeping
   std::vector<EventCount> types;
   bool has_stacks = false;
   std::optional<SampleClock> sample_clock;  // of its first sample
@@ -52,6 +55,9 @@ struct TraceFile {
   // Add to an event's time for UTC.
   Nanos utc_offset() const { return header.utc_offset(); }
   TimeRange span() const { return {first + utc_offset(), last + utc_offset()}; }
+  Stretch busy_span() const {
+    return busy.empty() ? Stretch(first, last) : Stretch(busy.front().first, busy.back().second);
+  }
   bool holds(nettrace::Kind kind) const;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <tuple>
+#include <utility>
 
 #include "analysis/trace_files.hpp"
 #include "analysis/trace_input.hpp"
@@ -16,6 +17,8 @@ namespace {
 using nettrace::Kind;
 
 constexpr size_t max_file_labels = 256;
+constexpr size_t max_busy_stretches = 64;
+constexpr Nanos least_silence_of_a_gap = 500 * millisecond;
 
 // "/usr/bin/dotnet /app/Shop.dll --fast" and "C:\My Apps\Shop.exe --fast" both give "Shop".
 std::string name_in_command_line(std::string_view line) {
@@ -55,12 +58,16 @@ class Survey {
     const bool wholly_in_range = in_range(block.first) && in_range(block.last);
     bool needs_rows = !wholly_in_range;
     bool has_names = false;
+    bool is_busy = false;
     for (const auto [type_id, events] : block.type_counts) {
       const nettrace::EventType& type = *(*block.types)[type_id];
       if (wholly_in_range) count(type, events);
       needs_rows = needs_rows || learns_from(type);
       has_names = has_names || gives_a_name(type.kind);
+      is_busy = is_busy || !is_bookkeeping(type.kind);
+      after_gap_ = after_gap_ || type.kind == Kind::own_gap;
     }
+    if (is_busy) add_busy_time(block);
     if (has_names) file_.name_blocks.push_back(number);
     if (!needs_rows) return;
     for (nettrace::RowReader rows(block); rows.next();) {
@@ -77,6 +84,14 @@ class Survey {
 
  private:
   bool in_range(Timestamp time) const { return range_.contains(time + file_.utc_offset()); }
+
+  void add_busy_time(const nettrace::Block& block) {
+    std::vector<Stretch>& busy = file_.busy;
+    const bool may_split = std::exchange(after_gap_, false) && busy.size() < max_busy_stretches;
+    if (busy.empty() || (may_split && block.first > busy.back().second + least_silence_of_a_gap))
+      busy.emplace_back(block.first, block.last);
+    busy.back() = {std::min(busy.back().first, block.first), std::max(busy.back().second, block.last)};
+  }
 
   bool learns_from(const nettrace::EventType& type) const {
     return describes_file(type) || (type.kind == Kind::sample && !file_.sample_clock);
@@ -141,6 +156,7 @@ class Survey {
   TraceFile& file_;
   TimeRange range_;
   std::unordered_map<uint64_t, EventCount> counts_;
+  bool after_gap_ = false;
 };
 
 }  // namespace

@@ -78,7 +78,7 @@ void Recording::open(Slot& slot) {
                           [this, &slot](const nettrace::BlockPtr& block) {
                             has_stacks_ = has_stacks_ || block->stacks;
                             pipeline_.push(slot.input, block);
-                            count_for_rate(block->events);
+                            if (policy_.max_rate) count_for_rate(pipeline_.events_caused(slot.input, *block));
                             if (pipeline_.held_bytes() > release_early_bytes) release_ready_events();
                             release_alarm_.set_no_later_than(monotonic_now() + release_interval);
                           },
@@ -171,6 +171,7 @@ io::Task<> Recording::run() {
 
 io::Task<> Recording::finish() {
   stopping_ = true;
+  const Timestamp stopped_at = monotonic_now();
   for (const Slot& slot : slots_) slot.source->stop();
   while (!std::ranges::all_of(slots_, [](const Slot& slot) { return slot.source->ended(); })) {
     co_await process_->changed.wait();
@@ -185,7 +186,8 @@ io::Task<> Recording::finish() {
   }
   release_alarm_.set(never);
   pipeline_.release(never);
-  if (always_write_ && !origin_) deliver(sinks::empty_batch(monotonic_now(), utc_now() - monotonic_now()));
+  // Without its time, a wait that never ended would seem to have had no length.
+  if (always_write_ || origin_) deliver(sinks::empty_batch(stopped_at, utc_now() - monotonic_now()));
   log_new_warnings();
   end_outputs(ending(), true);
 }

@@ -50,6 +50,7 @@ void SegmentWriter::add_gap(const Gap& gap, Timestamp time, Buffer& out) {
 void SegmentWriter::add(const Batch& batch, std::span<const Gap> earlier_gaps, Buffer& out) {
   const Block& block = batch.block;
   if (length() == 0) begin(batch, out);
+  extend_to(block.last);
   for (const Gap& gap : earlier_gaps) add_gap(gap, batch.start(), out);
   for (const Gap& gap : batch.gaps) add_gap(gap, batch.start(), out);
 
@@ -123,7 +124,7 @@ void SegmentWriter::finish(Ending ending, Buffer& out) {
   names_version_ = 0;
   add_late_names(out);
   write_all_names(out);
-  add_own(encode(End{std::string(ending_name(ending)), is_cut_short(ending)}), stream_.latest(), out);
+  add_own(encode(End{std::string(ending_name(ending)), is_cut_short(ending)}), recorded_until_, out);
   flush_own(out);
   stream_.write_end(out);
 }

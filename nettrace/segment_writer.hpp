@@ -24,6 +24,8 @@ class SegmentWriter {
   // Writes names that the map has gained for addresses already written.
   void add_late_names(Buffer& out);
   bool awaits_names() const { return !unnamed_.empty(); }
+  // The recording went on until then, even if it had no more events. The End event is dated by it.
+  void extend_to(Timestamp time) { recorded_until_ = std::max(recorded_until_, time); }
   // Only after add().
   void finish(Ending ending, Buffer& out);
 
@@ -41,6 +43,7 @@ class SegmentWriter {
   OriginPtr origin_;
   std::string dump_reason_;
   Nanos sampling_interval_;  // the weight of samples that carry none
+  Timestamp recorded_until_ = 0;
   StreamWriter stream_;
   BlockBuilder own_{1};
 

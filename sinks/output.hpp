@@ -50,11 +50,17 @@ class Ledger {
   Timestamp quiet_until_ = 0;
 };
 
+// From an event in the app to its parcel, unless the queue is backed up.
+constexpr Nanos longest_transit = 2 * second;
+
 struct Parcel {
   nettrace::OriginPtr origin;  // one object for all the parcels of a recording
   nettrace::BatchPtr batch;
   std::vector<nettrace::Gap>
       earlier_gaps;  // what this sink's queue has dropped of the recording since its last parcel
+
+  // It tells only that the recording was still on at its time.
+  bool is_blank() const { return batch->block.events == 0 && batch->gaps.empty() && earlier_gaps.empty(); }
 };
 
 struct Delivery {

@@ -22,6 +22,7 @@ struct Ring {
   uint64_t bytes = 0;
   uint64_t events = 0;
   uint64_t dumps = 0;
+  Timestamp recorded_until = 0;
   std::optional<nettrace::Ending> ending;
 };
 
@@ -48,6 +49,7 @@ class RingOutput : public Output {
  public:
   RingOutput(const config::RingSink& settings, std::string owner, Ledger& ledger)
       : keep_(settings.keep),
+        retained_bytes_(settings.retain.size),
         ledger_(ledger),
         store_({settings.directory, std::move(owner), settings.retain, settings.compression, {}}, ledger) {}
 
@@ -56,6 +58,10 @@ class RingOutput : public Output {
     ledger_.delivered(parcel.batch->block.events, 0);
     const std::lock_guard lock(mutex_);
     auto ring = std::ranges::find(rings_, parcel.origin, &Ring::origin);
+    if (parcel.is_blank()) {
+      if (ring != rings_.end()) ring->recorded_until = end_of(parcel);
+      return {};
+    }
     if (ring == rings_.end()) ring = rings_.insert(ring, {.origin = parcel.origin});
     const uint64_t bytes = parcel_bytes(ring->parcels.emplace_back(dated(parcel)));
     ring->bytes += bytes;
@@ -95,6 +101,7 @@ class RingOutput : public Output {
       if (!request.instance.empty() && ring->origin->process.instance != request.instance) continue;
       if (const std::lock_guard lock(mutex_); !ring->ending) forget_old(*ring, now);
       if (ring->parcels.empty()) continue;
+      if (!ring->ending) ring->recorded_until = request.time - longest_transit;
       if (Result<std::string> path = write_file(*ring, request.reason)) {
         result.files.push_back(std::move(*path));
         dumped.push_back(ring);
@@ -196,15 +203,23 @@ class RingOutput : public Output {
       if (buffer.size() >= 64 * kibibyte) flush();
     }
     if (written) {
+      writer.extend_to(ring.recorded_until);
       writer.finish(ring.ending.value_or(nettrace::Ending::continued), buffer);
       flush();
     }
-    if (written) return store_.close(std::move(*file));
-    store_.abandon(std::move(*file));
-    return written.error();
+    if (!written) {
+      store_.abandon(std::move(*file));
+      return written.error();
+    }
+    Result<std::string> path = store_.close(std::move(*file));
+    if (!path || store_.files().back().bytes <= retained_bytes_) return path;
+    // Retention would delete every older dump, and then this one too.
+    std::ignore = store_.remove(store_.files().back().key());
+    return fail("{} was deleted at once, as the dump does not fit in retain.size", *path);
   }
 
   config::SizeAndAge keep_;
+  uint64_t retained_bytes_;
   Ledger& ledger_;
   FileStore store_;
   mutable std::mutex mutex_;

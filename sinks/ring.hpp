@@ -9,6 +9,7 @@ namespace ep::sinks {
 struct DumpRequest {
   std::string reason;
   std::string instance;  // empty: every process
+  Timestamp time = monotonic_now();
 };
 
 struct DumpResult {

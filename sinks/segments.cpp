@@ -34,9 +34,10 @@ void Segments::write(const Parcel& parcel) {
   series.origin = parcel.origin;
   series.latest = std::max(parcel.batch->start(), parcel.batch->block.last);
   series.utc_offset = parcel.batch->utc_offset;
-  const Timestamp now = monotonic_now();
+  const Timestamp now = series.written_at = monotonic_now();
   // Only now, so that a recording's last file is the one that says how it ended.
-  if (series.has_current() && series.segments.back().bytes() >= settings_.rotate.size) retire(series, now);
+  if (!parcel.is_blank() && series.has_current() && series.segments.back().bytes() >= settings_.rotate.size)
+    retire(series, now);
   if (now < series.paused_until) {
     ledger_.dropped(parcel.batch->block.events);
     return series.gaps.add_lost(parcel);
@@ -141,7 +142,11 @@ void Segments::end_all() {
 }
 
 Timestamp Segments::tick(Series& series, Timestamp now) {
-  if (series.has_current() && now >= series.segments.back().close_at) retire(series, now);
+  const auto is_due = [&] { return series.has_current() && now >= series.segments.back().close_at; };
+  // A quiet file still covers its whole time.
+  if (const Timestamp sure = now - longest_transit; is_due() && series.written_at < sure)
+    add(series, {series.origin, empty_batch(sure, series.utc_offset), {}});
+  if (is_due()) retire(series, now);
   Timestamp due = never;
   for (auto next = series.segments.begin(); next != series.segments.end();) {
     const auto segment = next++;

@@ -51,6 +51,7 @@ class Segments {
     Gaps gaps;
     Timestamp paused_until = 0;
     Timestamp latest = 0;
+    Timestamp written_at = 0;
     Nanos utc_offset = 0;
 
     bool has_current() const { return !segments.empty() && !segments.back().retired; }

@@ -163,7 +163,9 @@ class Analysis {
 
   void on_gap(const nettrace::Gap& gap) {
     add_loss(gap);
-    if (gap.reason == nettrace::GapReason::kernel_buffer) return;
+    // These never take the end of a wait, a compilation or a pause.
+    if (gap.reason == nettrace::GapReason::kernel_buffer || gap.reason == nettrace::GapReason::undecodable)
+      return;
     waits_.on_gap();
     jit_.on_gap();
     if (work_.reader.file().holds(Kind::suspend_begin)) gc_.on_gap();
@@ -229,7 +231,7 @@ Status fill_report(ProcessReport& report, const analysis::TracedProcess& process
     return analysis->count_whole(file, block);
   };
   analysis::ProcessReader reader(process, options);
-  Coverage coverage(process, report.start, report.end);
+  analysis::Coverage coverage(process, report.start, report.end);
   Workspace work{report, reader, coverage};
   analysis = std::make_unique<Analysis>(work);
   while (const nettrace::Event* event = reader.next()) analysis->observe(*event);

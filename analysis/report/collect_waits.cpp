@@ -26,11 +26,19 @@ void WaitCollector::on_lock_start(const nettrace::Event& event) {
 
 void WaitCollector::on_lock_stop(const nettrace::Event& event) {
   Thread& thread = work_.threads[event.thread];
-  if (!thread.lock) return;
-  // Where events were lost, this may end a later wait than the one that we saw begin.
   Cursor in(event.payload);
   in.skip(3);
   const auto own_length = in.read<double>();
+  if (!thread.lock && own_length > 0) {
+    // The longest waits are the likeliest to have begun before the range or the file, or in a gap.
+    const analysis::TraceFile& file = work_.reader.file();
+    const auto in_view =
+        static_cast<double>(std::max<Nanos>(event.time - std::max(work_.report.start, file.first), 0));
+    const Timestamp start = event.time - static_cast<Nanos>(std::min(own_length, in_view));
+    thread.lock = {start, work_.stack_of(event), 0, nettrace::Kind::contention_start, &file};
+  }
+  if (!thread.lock) return;
+  // Where events were lost, this may end a later wait than the one that we saw begin.
   if (own_length > 0 && own_length < static_cast<double>(event.time - thread.lock->start - second))
     thread.lock->start = event.time - static_cast<Nanos>(own_length);
   end_wait(Use::lock, thread, event.time);

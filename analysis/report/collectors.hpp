@@ -2,9 +2,9 @@
 #pragma once
 
 #include "analysis/activity_tracker.hpp"
+#include "analysis/coverage.hpp"
 #include "analysis/metrics/pauses.hpp"
 #include "analysis/process_reader.hpp"
-#include "analysis/report/coverage.hpp"
 #include "analysis/report/threads.hpp"
 
 namespace ep::report {
@@ -13,7 +13,7 @@ namespace ep::report {
 struct Workspace {
   ProcessReport& report;
   analysis::ProcessReader& reader;
-  Coverage& coverage;
+  analysis::Coverage& coverage;
   Names names;
   CallTree tree{names};
   Threads threads{names, report.start, report.end};

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "analysis/coverage.hpp"
 #include "analysis/join_traces.hpp"
 #include "analysis/json_lines.hpp"
 #include "analysis/profile_builder.hpp"
@@ -122,6 +123,11 @@ class Conversion {
     const auto write = [&](Bytes bytes) { return output_.write(bytes); };
     if (process.files.size() == 1 && range_.is_everything())
       return analysis::repair_trace(process.files.front(), progress_, write);
+    if (analysis::Coverage(process).has_repeats()) {
+      notes_.emplace_back(
+          "these files have some types of event in common for the same time, and every copy is kept; "
+          "`report` counts them once only when it is given the files themselves");
+    }
     const auto events = analysis::join_traces(process, range_, progress_, write);
     if (!events) return events.error();
     return *events > 0 ? Status() : nothing_in_range();
@@ -143,7 +149,9 @@ class Conversion {
       }
       builder.begin_process(process.identity);
       analysis::ProcessReader reader(process, {.range = read, .progress = progress_});
+      analysis::Coverage coverage(process);
       while (const nettrace::Event* event = reader.next()) {
+        if (!coverage.counts(reader.file(), *event)) continue;
         builder.add(*event, {reader.namer(), reader.thread_names(), reader.utc_offset(),
                              reader.file().header.sampling_interval});
       }

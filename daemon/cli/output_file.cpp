@@ -40,7 +40,8 @@ OutputFile::~OutputFile() {
 Status OutputFile::open(const std::string& path, Content content, const std::vector<std::string>& inputs) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  const bool named = !path.empty() && path != "-";
+  // Replacing what /dev/stdout leads to would destroy a log that it is being appended to.
+  const bool named = !path.empty() && path != "-" && path != "/dev/stdout" && path != "/dev/fd/1";
   struct stat info{};
   const bool exists = (named ? stat(path.c_str(), &info) : fstat(fd_, &info)) == 0;
   if (const std::string* input = exists ? find_same_file(info, inputs) : nullptr)

@@ -17,6 +17,9 @@ class SocketOutput : public Output {
 
   Delivery deliver(const Parcel& parcel) override {
     Stream& stream = streams_[parcel.origin];
+    if (parcel.is_blank() &&
+        (!stream.encoder || !connection_of(stream) || !connection_of(stream)->check_open()))
+      return {};
     std::unique_ptr<Connection>& connection = connection_of(stream);
     if (const Status open = connection ? connection->check_open() : Status{}; !open) {
       // Nothing is known to be lost, but what the receiver had not yet read is.

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "analysis/process_reader.hpp"
 #include "base/text.hpp"
 #include "tests/catch.hpp"
 #include "tests/nettrace/streams.hpp"
@@ -261,6 +262,25 @@ TEST_CASE("convert leaves its inputs alone, and no part of an output") {
   CHECK(read_text(folder / "old") == "old");
   CHECK(find_files(folder.path()).size() == 3);
   CHECK(eventpiped({"convert", input, "--to", "jsonl", "--by", "thread"}).status == 2);
+
+  const auto log = open_file(folder / "old", O_WRONLY | O_APPEND);
+  CHECK(eventpiped({"convert", input, "--to", "jsonl", "-o", "/dev/stdout"}, {.output_fd = log->get()})
+            .status == 0);
+  CHECK(read_text(folder / "old").starts_with("old{"));
+}
+
+TEST_CASE("a file that retention deletes after it was found costs only its own events") {
+  const TempDir folder;
+  const std::string oldest = saved(folder / "a.nettrace", segment_of({1, 2}).finish());
+  saved(folder / "b.nettrace", segment_of({3}).finish());
+  const auto traces = analysis::find_traces({folder.path()});
+  REQUIRE(unlink(oldest.c_str()) == 0);
+  analysis::ProcessReader reader(traces->processes.at(0));
+  int numbered_events = 0;
+  while (const nettrace::Event* event = reader.next())
+    numbered_events += event->type->name == "Numbered" ? 1 : 0;
+  CHECK(numbered_events == 1);
+  CHECK(reader.errors().empty());
 }
 
 TEST_CASE("convert minds terminals and closed pipes") {

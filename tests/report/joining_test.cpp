@@ -68,6 +68,59 @@ TEST_CASE("recordings that stamp an event differently count it once, at their ed
   CHECK(process["exceptions"][0]["method"] == "Shop.Orders.Place");
   CHECK(process["events"] == 110);
   CHECK(process_in({folder.path(), "--since", "+1950ms", "--until", "+4950ms"})["exception_count"] == 30);
+
+  const Outcome profile = eventpiped({"convert", folder.path(), "--to", "folded"});
+  CHECK(profile.output == "Oops 50\nShop.Orders.Place;Oops 60\n");
+  CHECK(contains(eventpiped({"convert", folder.path(), "--to", "nettrace"}).errors, "every copy is kept"));
+}
+
+TEST_CASE("another recording speaks for the time in which the best one was throttled") {
+  const TempDir folder;
+  throwing("plain", 0, 99).save(folder / "plain.nettrace");
+  MadeTrace deep = throwing("deep", 0, 9, 0, {"Shop.Orders.Place"});
+  deep.gap({nettrace::GapReason::throttled, 0, 8 * second});
+  for (int tenth = 90; tenth <= 99; ++tenth)
+    deep.exception(tenth * (100 * millisecond), "Oops", {"Shop.Orders.Place"});
+  deep.save(folder / "deep.nettrace");
+  CHECK(process_in({folder.path()})["exception_count"] == 100);
+}
+
+TEST_CASE("a wait goes on into a segment that begins just after its own ends, or just before") {
+  const Nanos next_begins = second + GENERATE(500 * microsecond, Nanos{0}, -5 * millisecond);
+  const TempDir folder;
+  MadeTrace first;
+  first.lock_start(0, 7, {"Shop.Cache.Get"});
+  first.exception(second + 100 * microsecond, "Oops");
+  first.save(folder / "1.nettrace", nettrace::Ending::continued);
+  MadeTrace next;
+  next.exception(next_begins + 100 * microsecond, "Oops");
+  next.lock_stop(minute, 7);
+  next.save(folder / "2.nettrace");
+  const Json process = process_in({folder.path()});
+  CHECK(process["lock_wait_ms"]["total"] == 60'000);
+  if (next_begins >= second) CHECK(process["exception_count"] == 2);
+}
+
+TEST_CASE("a wait that began before the range counts for its part in it") {
+  const TempDir folder;
+  MadeTrace locks;
+  locks.exception(0, "Oops");
+  locks.lock_start(5 * second, 7, {"Shop.Cache.Get"});
+  locks.lock_stop(25 * second, 7, 20 * second);
+  CHECK(process_in({locks.save(folder / "a.nettrace"), "--since", "+10s"})["lock_wait_ms"]["total"] ==
+        15'000);
+}
+
+TEST_CASE("joining keeps the names of threads that have no stacks") {
+  const TempDir folder;
+  folder.shared_folder("in");
+  MadeTrace first = throwing("plain", 0, 9);
+  first.name_thread(1, "importer");
+  first.save(folder / "in/1.nettrace", nettrace::Ending::continued);
+  throwing("plain", 10, 19).save(folder / "in/2.nettrace");
+  run_ok({eventpiped_path(), "convert", folder / "in", "--to", "nettrace", "-o", folder / "one.nettrace"});
+  CHECK(
+      contains(run_ok({eventpiped_path(), "convert", folder / "one.nettrace", "--to", "jsonl"}), "importer"));
 }
 
 TEST_CASE("a wait goes on into the next segment, but not across a gap or into another run") {
@@ -112,6 +165,33 @@ TEST_CASE("a lock that is never released is found") {
   CHECK(finding["text"] ==
         "Threads waited 20s for a lock in Shop.Cache.Get: 1 wait, the longest 20s, held longest by thread 8 "
         "(importer).");
+}
+
+TEST_CASE("a real deadlock shows in an open file, a dump and a stopped recording, rotated or not") {
+  if (!require_runtime()) return;
+  Daemon daemon(R"(
+sinks:
+  open: {type: file, directory: '${TRACES}/open'}
+  rotated: {type: file, directory: '${TRACES}/rotated', rotate: {age: 1s}}
+  box: {type: ring, directory: '${TRACES}/dumps'}
+policies:
+  locks: {presets: [contention], sinks: [open, rotated, box]}
+  pulse: {presets: [counters], sinks: [open]}
+)");
+  Target target({.tmpdir = daemon.tmpdir()});
+  daemon.wait_for("locks");
+  daemon.wait_for_events("pulse", 1);
+  target.command("background convoy threads=2 rounds=1 hold=600000");
+  daemon.wait_for_events("locks", 1);
+  const auto waited_ms = [&](const std::string& folder) {
+    return process_in({daemon.traces() + "/" + folder})["lock_wait_ms"]["max"].get<double>();
+  };
+  REQUIRE(wait_until([&] { return waited_ms("open") > 1500; }));
+  REQUIRE(daemon.command({"dump"}).status == 0);
+  CHECK(waited_ms("dumps") > 1500);
+  REQUIRE(daemon.stop() == 0);
+  CHECK(waited_ms("open") > 3500);
+  CHECK(waited_ms("rotated") > 3500);
 }
 
 }  // namespace ep::test

@@ -72,8 +72,10 @@ void MadeTrace::lock_start(Nanos at, uint64_t thread, const Methods& stack, uint
   add_runtime(81, payload, at, thread, stack);
 }
 
-void MadeTrace::lock_stop(Nanos at, uint64_t thread) {
-  add_runtime(91, Buffer(11), at, thread);
+void MadeTrace::lock_stop(Nanos at, uint64_t thread, Nanos waited) {
+  Buffer payload(3);
+  put<double>(payload, static_cast<double>(waited));
+  add_runtime(91, payload, at, thread);
 }
 
 void MadeTrace::collection(Nanos at, Nanos suspending, Nanos collecting) {

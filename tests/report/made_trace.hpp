@@ -17,7 +17,7 @@ class MadeTrace {
   void exception(Nanos at, const std::string& type, const Methods& stack = {},
                  const std::string& message = "");
   void lock_start(Nanos at, uint64_t thread, const Methods& stack, uint64_t holder = 0);
-  void lock_stop(Nanos at, uint64_t thread);
+  void lock_stop(Nanos at, uint64_t thread, Nanos waited = 0);
   void collection(Nanos at, Nanos suspending, Nanos collecting);
   void cpu(Nanos at, uint64_t thread, Nanos weight, const Methods& stack, const std::string& activity = "");
 

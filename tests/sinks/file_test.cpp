@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "analysis/trace_files.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
 #include "tests/catch.hpp"
@@ -117,6 +118,15 @@ TEST_CASE("a quiet file closes at its age, and a crash after that is still recor
   REQUIRE(files.size() == 2);
   CHECK(read_trace(files[0]).ending == ending_name(nettrace::Ending::continued));
   CHECK(read_trace(files[1]).ending == ending_name(nettrace::Ending::process_vanished));
+}
+
+TEST_CASE("a quiet file says for how long it was recording") {
+  const TempDir folder;
+  const RunningSink sink(disk_sink({.directory = folder.path(), .rotate = {mebibyte, 4 * second}}));
+  Feed().write(*sink, 3);
+  REQUIRE(wait_until([&] { return find_files(folder.path(), ".nettrace").size() == 1; }));
+  const auto file = analysis::survey_trace(find_files(folder.path(), ".nettrace").front());
+  CHECK(file->last - file->busy_span().second >= 2 * second);
 }
 
 TEST_CASE("a name that comes late reaches the open file, and one that has just been rotated") {

@@ -112,9 +112,12 @@ TEST_CASE("dumps obey retention") {
   CHECK(find_files(folder.path(), ".nettrace").size() == 2);
 
   feed.write(*sink, 200, 100);
+  feed.end(*sink, nettrace::Ending::process_vanished);
   const sinks::DumpResult too_large = dump_now(sink);
   CHECK(too_large.files.empty());
   CHECK(contains(too_large.errors.at(0), "retain.size"));
+  CHECK(find_files(folder.path(), ".nettrace").size() == 2);
+  CHECK(ring_spans(*sink).size() == 1);
 }
 
 TEST_CASE("a dump that fails says why, and keeps a dead process's ring for the next") {

@@ -1,12 +1,11 @@
-#include "analysis/report/coverage.hpp"
+#include "analysis/coverage.hpp"
 
 #include <algorithm>
 #include <tuple>
 
-namespace ep::report {
+namespace ep::analysis {
 namespace {
 
-using analysis::TraceFile;
 using nettrace::Ending;
 using nettrace::Kind;
 
@@ -26,7 +25,11 @@ auto merit(const TraceFile& file) {
 
 bool are_rivals(const TraceFile& a, const TraceFile& b) {
   const Nanos skew = skew_between(a, b);
-  if (a.first >= b.last + skew || b.first >= a.last + skew) return false;
+  const Stretch in_a = a.busy_span();
+  const Stretch in_b = b.busy_span();
+  if (in_a.first > in_b.second + skew || in_b.first > in_a.second + skew) return false;
+  // Rotation can part two events of the same time.
+  if (skew == 0 && in_a != in_b && (in_a.first == in_b.second || in_b.first == in_a.second)) return false;
   // The reader has already dropped what a dump repeats of its own policy.
   return !same_policy(a, b) || (!a.dump_reason && !b.dump_reason);
 }
@@ -39,29 +42,45 @@ bool ended(const TraceFile& file, Ending ending) {
   return file.ending == ending_name(ending);
 }
 
+// `end` is that of all the process's files.
+Timestamp recorded_until(const TraceFile& file, Timestamp end) {
+  if (ended(file, Ending::process_exited) || ended(file, Ending::process_vanished)) return end;
+  // An open file that has gone quiet is still recording, but its next event may be on its way.
+  constexpr Nanos time_to_disk = 2 * second;
+  const bool is_open = !file.has_end_tag && file.path.ends_with(".partial");
+  return std::min(is_open ? std::max(file.last, end - time_to_disk) : file.last, end);
+}
+
+bool holds_type(const TraceFile& file, std::string_view provider, uint32_t id) {
+  return std::ranges::any_of(
+      file.types, [&](const EventCount& held) { return held.id == id && held.provider == provider; });
+}
+
 }  // namespace
 
-Coverage::Coverage(const analysis::TracedProcess& process, Timestamp start, Timestamp end)
+Coverage::Coverage(const TracedProcess& process, Timestamp start, Timestamp end)
     : files_(process.files), start_(start), end_(end), places_(process.files.size()) {
   for (size_t at = files_.size(); at-- > 0;) {
     const TraceFile& file = files_[at];
     Place& place = places_[at];
-    // Our files end at their last event, which can be long before the recording does.
-    const bool to_the_end = ended(file, Ending::process_exited) || ended(file, Ending::process_vanished);
     place.recording = at;
-    place.recording_end = to_the_end ? end : std::min(file.last, end);
+    place.recording_end = recorded_until(file, end);
 
     bool seeks_next = ended(file, Ending::continued) && !file.dump_reason;
     for (const TraceFile& later : files_.subspan(at + 1)) {
-      if (are_rivals(file, later)) {
+      const bool overlaps = are_rivals(file, later);
+      if (overlaps) {
         const bool wins = merit(file) >= merit(later);
         places_[wins ? index(later) : at].rivals.push_back(wins ? &file : &later);
         if (differ_in_sample_clock(file, later)) {
-          const bool is_cpu = file.sample_clock == analysis::SampleClock::cpu;
+          const bool is_cpu = file.sample_clock == SampleClock::cpu;
           const TraceFile& cpu = is_cpu ? file : later;
           places_[is_cpu ? index(later) : at].cpu_sampled.emplace_back(cpu.first, cpu.last);
         }
-      } else if (seeks_next && same_policy(file, later) && !later.dump_reason) {
+      }
+      // In a flood a file's first events can be older than the last ones of the file before.
+      if (seeks_next && same_policy(file, later) && !later.dump_reason &&
+          (!overlaps || later.last > file.last)) {
         place.recording = place_of(later).recording;
         place.recording_end = place_of(later).recording_end;
         seeks_next = false;
@@ -77,19 +96,29 @@ bool Coverage::is_taken(const TraceFile& file, const nettrace::Event& event) {
   Place& place = places_[index(file)];
   const auto [entry, is_new] = place.taken.try_emplace(type.key);
   if (is_new) {
-    const auto is_this_type = [&](const analysis::EventCount& held) {
-      return held.id == type.id && held.provider == type.provider;
-    };
     for (const TraceFile* rival : place.rivals) {
       if (type.kind == Kind::own_gap && !same_policy(file, *rival)) continue;
       if (type.kind == Kind::sample && differ_in_sample_clock(file, *rival)) continue;
-      if (std::ranges::none_of(rival->types, is_this_type)) continue;
+      if (!holds_type(*rival, type.provider, type.id)) continue;
+      if (type.kind == Kind::own_gap) {
+        entry->second.emplace_back(rival->first, rival->last);
+        continue;
+      }
       const Nanos skew = skew_between(file, *rival);
-      entry->second.emplace_back(rival->first - skew, rival->last + skew);
+      for (const auto& [first, last] : rival->busy) entry->second.emplace_back(first - skew, last + skew);
     }
   }
   return std::ranges::any_of(entry->second, [&](const Stretch& stretch) {
     return event.time >= stretch.first && event.time <= stretch.second;
+  });
+}
+
+bool Coverage::has_repeats() const {
+  return std::ranges::any_of(files_, [&](const TraceFile& file) {
+    return std::ranges::any_of(file.types, [&](const EventCount& type) {
+      const auto has_it = [&](const TraceFile* rival) { return holds_type(*rival, type.provider, type.id); };
+      return !is_bookkeeping(type.kind) && std::ranges::any_of(place_of(file).rivals, has_it);
+    });
   });
 }
 
@@ -115,4 +144,4 @@ Nanos Coverage::observed(std::initializer_list<Kind> kinds) const {
   return total;
 }
 
-}  // namespace ep::report
+}  // namespace ep::analysis
