@@ -12,6 +12,8 @@ using nettrace::Ending;
 using nettrace::GapReason;
 
 constexpr Nanos release_interval = 200 * millisecond;
+// A source that is stuck must not keep the others' events from the disk.
+constexpr Nanos longest_hold = second;
 constexpr size_t release_early_bytes = mebibyte;
 
 // Collects the files that several sinks report, each from its own thread.
@@ -66,6 +68,7 @@ void Recording::add_slots() {
       return std::make_shared<SharedSource>(
           process_, shared.first, SessionSettings{{shared.second}, policy_.buffer, 0, policy_.stacks});
     });
+    slots_.back().is_shared = true;
   }
   if (policy_.cpu)
     add_slot({}, [this, cpu = *policy_.cpu] { return cpu_ = make_cpu_source(process_, cpu, names_); });
@@ -83,9 +86,10 @@ void Recording::open(Slot& slot) {
                             release_alarm_.set_no_later_than(monotonic_now() + release_interval);
                           },
                       .gap =
-                          [this](const nettrace::Gap& gap) {
+                          [this, &slot](const nettrace::Gap& gap) {
                             pipeline_.add_gap(gap);
-                            count_for_rate(gap.events);
+                            // What a shared session has lost may be another policy's.
+                            if (!slot.is_shared) count_for_rate(gap.events);
                             release_alarm_.set_no_later_than(monotonic_now() + release_interval);
                           },
                       .changed = [this, &slot] { source_changed(slot); }});
@@ -98,6 +102,7 @@ void Recording::source_changed(Slot& slot) {
   if (!slot.source->ended()) {
     slot.failure.reset();
     slot.opened_at = now;
+    slot.announce_at = never;
     ever_streamed_ = true;
     if (slot.down_since == 0) return;
     pipeline_.add_gap({slot.down_reason, 0, now - std::exchange(slot.down_since, 0)});
@@ -107,6 +112,7 @@ void Recording::source_changed(Slot& slot) {
     if (now - std::exchange(slot.opened_at, 0) > minute) slot.backoff.reset();
     slot.down_since = now;
     slot.down_reason = throttled ? GapReason::throttled : GapReason::session_restart;
+    slot.announce_at = throttled ? now + longest_hold + release_interval : never;
     if (stopping_ && !throttled) slot.down_since = 0;
     stop_failed_ = stop_failed_ || (stopping_ && slot.source->failure());
   }
@@ -115,12 +121,22 @@ void Recording::source_changed(Slot& slot) {
   slot.retry_at = throttled ? 0 : now + 500 * millisecond + slot.backoff.next();
 }
 
+// Throttling can last minutes. Without a gap meanwhile, the waits that it cut off would look like a deadlock.
+Timestamp Recording::announce_throttling(Slot& slot, Timestamp now) {
+  if (now < slot.announce_at) return slot.announce_at;
+  slot.announce_at = never;
+  pipeline_.add_gap({GapReason::throttled, 0, now - std::exchange(slot.down_since, now)});
+  release_alarm_.set_no_later_than(now);
+  return never;
+}
+
 // Gives the time at which there is more to do.
 Timestamp Recording::tend_sources() {
   const Timestamp now = monotonic_now();
   Timestamp next = never;
   for (Slot& slot : slots_) {
     if (slot.source && !slot.source->ended()) continue;
+    next = std::min(next, announce_throttling(slot, now));
     const Timestamp due = std::max(slot.retry_at, throttled_until_);
     if (due <= now) {
       open(slot);
@@ -203,8 +219,7 @@ void Recording::release_ready_events() {
   for (const Slot& slot : slots_) {
     if (!slot.source->ended()) until = std::min(until, slot.source->complete_until(now));
   }
-  // A source that is stuck must not keep the others' events from the disk.
-  pipeline_.release(std::max(until, now - second));
+  pipeline_.release(std::max(until, now - longest_hold));
   if (pipeline_.holds_anything()) release_alarm_.set_no_later_than(now + release_interval);
 }
 

@@ -62,10 +62,12 @@ class Recording : public std::enable_shared_from_this<Recording> {
   struct Slot {
     std::function<SourcePtr()> make;
     uint32_t input = 0;
+    bool is_shared = false;
     SourcePtr source;
     Timestamp opened_at = 0;
     Timestamp down_since = 0;  // if it had been streaming
     nettrace::GapReason down_reason = nettrace::GapReason::session_restart;
+    Timestamp announce_at = never;  // that it is throttled, once its last events have gone out
     Timestamp retry_at = 0;
     Backoff backoff{second, minute};
     std::optional<Error> failure;
@@ -75,6 +77,7 @@ class Recording : public std::enable_shared_from_this<Recording> {
   void add_slot(Selection selection, std::function<SourcePtr()> make);
   void open(Slot& slot);
   void source_changed(Slot& slot);
+  Timestamp announce_throttling(Slot& slot, Timestamp now);
   Timestamp tend_sources();
   void count_for_rate(uint64_t events);
   io::Task<> run();

@@ -126,6 +126,19 @@ TEST_CASE("max_rate stops a flood, records the gap and comes back, sparing other
   CHECK(numbers_in(judge_policy(daemon, "free")) == first_numbers(written) + " 900000000-900000000");
 }
 
+TEST_CASE("a file tells of throttling while it lasts", "[schedule]") {
+  if (!require_runtime()) return;
+  Daemon daemon(policy_file(numbers_policy("capped", "max_rate: 500")));
+  Target target({.tmpdir = daemon.tmpdir()});
+  attached(daemon, target, "capped");
+  target.command("background emit count=100000000 rate=10000");
+  // Otherwise a gap is written only as the session reopens, and the new events follow it.
+  CHECK(wait_until([&] {
+    const auto lines = lines_of(eventpiped({"convert", daemon.traces(), "--to", "jsonl"}).output);
+    return !lines.empty() && contains(lines.back(), "throttled");
+  }));
+}
+
 TEST_CASE("a policy neither gets nor pays for what another asks of DiagnosticSource", "[schedule]") {
   if (!require_runtime()) return;
   Daemon daemon(policy_file(R"(
