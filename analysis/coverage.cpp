@@ -1,7 +1,11 @@
 #include "analysis/coverage.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <tuple>
+
+#include "base/file.hpp"
+#include "base/text.hpp"
 
 namespace ep::analysis {
 namespace {
@@ -23,6 +27,29 @@ auto merit(const TraceFile& file) {
   return std::tuple(file.has_stacks, !file.holds(Kind::sample), file.is_ours, !file.dump_reason);
 }
 
+bool ended(const TraceFile& file, Ending ending) {
+  return file.ending == ending_name(ending);
+}
+
+// The 7 of "gc-20260301T143000Z-7.nettrace", or 0.
+uint64_t number_in_series(const TraceFile& file) {
+  const std::string_view name = file_name(file.path);
+  uint64_t number = 0;
+  if (const size_t dash = name.rfind('-'); dash != std::string_view::npos)
+    std::from_chars(name.data() + dash + 1, name.data() + name.size(), number);
+  return number;
+}
+
+// In a flood a file's first events can be older than the last ones of the file before, and are no repeats.
+bool is_continued_by(const TraceFile& file, const TraceFile& next) {
+  if (!ended(file, Ending::continued) || !same_policy(file, next)) return false;
+  // Two sinks that share a folder can have neighbouring numbers too, for much the same time.
+  const Nanos overlap = file.busy_span().second - next.busy_span().first;
+  const Nanos both = next.busy_span().second - file.busy_span().first;
+  return overlap < both / 2 && parent_directory(file.path) == parent_directory(next.path) &&
+         number_in_series(file) + 1 == number_in_series(next);
+}
+
 bool are_rivals(const TraceFile& a, const TraceFile& b) {
   const Nanos skew = skew_between(a, b);
   const Stretch in_a = a.busy_span();
@@ -30,16 +57,13 @@ bool are_rivals(const TraceFile& a, const TraceFile& b) {
   if (in_a.first > in_b.second + skew || in_b.first > in_a.second + skew) return false;
   // Rotation can part two events of the same time.
   if (skew == 0 && in_a != in_b && (in_a.first == in_b.second || in_b.first == in_a.second)) return false;
+  if (is_continued_by(a, b)) return false;
   // The reader has already dropped what a dump repeats of its own policy.
   return !same_policy(a, b) || (!a.dump_reason && !b.dump_reason);
 }
 
 bool differ_in_sample_clock(const TraceFile& a, const TraceFile& b) {
   return a.sample_clock && b.sample_clock && a.sample_clock != b.sample_clock;
-}
-
-bool ended(const TraceFile& file, Ending ending) {
-  return file.ending == ending_name(ending);
 }
 
 // `end` is that of all the process's files.
@@ -78,7 +102,6 @@ Coverage::Coverage(const TracedProcess& process, Timestamp start, Timestamp end)
           places_[is_cpu ? index(later) : at].cpu_sampled.emplace_back(cpu.first, cpu.last);
         }
       }
-      // In a flood a file's first events can be older than the last ones of the file before.
       if (seeks_next && same_policy(file, later) && !later.dump_reason &&
           (!overlaps || later.last > file.last)) {
         place.recording = place_of(later).recording;

@@ -47,8 +47,9 @@ ProcessReader::OpenFile::OpenFile(const TraceFile& trace, const ReadOptions& opt
 bool ProcessReader::OpenFile::find_wanted() {
   for (;; head = decoder.next()) {
     if (head != nullptr) {
-      const auto repeats = [&](const auto& span) {
-        return head->time >= span.first && head->time <= span.second;
+      const auto repeats = [&](const TraceFile* other) {
+        const bool is_gap = head->type->kind == nettrace::Kind::own_gap;
+        return head->time >= other->first && head->time <= (is_gap ? other->last : other->busy_span().second);
       };
       if (range.contains(head->time + file.utc_offset()) && std::ranges::none_of(repeated, repeats))
         return true;
@@ -77,7 +78,7 @@ void ProcessReader::open(const TraceFile& file) {
       const bool takes_precedence = !other.dump_reason || &other < &file;
       if (takes_precedence && other.process.policy == file.process.policy &&
           other.span().overlaps(file.span()))
-        opened.repeated.emplace_back(other.first, other.busy_span().second);
+        opened.repeated.push_back(&other);
     }
   }
   opened.filters = !options_.range.is_everything() || !opened.repeated.empty();

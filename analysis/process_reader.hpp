@@ -66,7 +66,7 @@ class ProcessReader {
     std::shared_ptr<nettrace::MethodMap> methods;
     nettrace::FrameNamer namer;
     TimeRange range;
-    std::vector<Stretch> repeated;  // what other files hold too
+    std::vector<const TraceFile*> repeated;  // files that hold some of the same events
     bool filters = false;
     bool drained = false;
     const nettrace::Event* head = nullptr;

@@ -91,14 +91,21 @@ TEST_CASE("a wait goes on into a segment that begins just after its own ends, or
   MadeTrace first;
   first.lock_start(0, 7, {"Shop.Cache.Get"});
   first.exception(second + 100 * microsecond, "Oops");
-  first.save(folder / "1.nettrace", nettrace::Ending::continued);
+  first.save(folder / "locks-1.nettrace", nettrace::Ending::continued);
   MadeTrace next;
   next.exception(next_begins + 100 * microsecond, "Oops");
   next.lock_stop(minute, 7);
-  next.save(folder / "2.nettrace");
+  next.save(folder / "locks-2.nettrace");
   const Json process = process_in({folder.path()});
   CHECK(process["lock_wait_ms"]["total"] == 60'000);
-  if (next_begins >= second) CHECK(process["exception_count"] == 2);
+  CHECK(process["exception_count"] == 2);
+}
+
+TEST_CASE("two sinks that share a folder count an event once, though their files are numbered in a row") {
+  const TempDir folder;
+  throwing("plain", 0, 49).save(folder / "plain-1.nettrace", nettrace::Ending::continued);
+  throwing("plain", 1, 50).save(folder / "plain-2.nettrace", nettrace::Ending::continued);
+  CHECK(process_in({folder.path()})["exception_count"] == 51);
 }
 
 TEST_CASE("a wait that began before the range counts for its part in it") {
