@@ -74,6 +74,7 @@ Status Daemon::open_state_directory() {
 }
 
 std::optional<Daemon::Exit> Daemon::start(config::Loaded loaded) {
+  latest_read_ = {loaded.files, loaded.errors};
   note_problems(loaded);
   if (!loaded.config && !options_.keep_going) return Exit::bad_policy;
   if (const Status opened = open_state_directory(); !opened) {
@@ -156,7 +157,6 @@ void Daemon::note_problems(config::Loaded& loaded) {
   for (const config::Problem& warning : loaded.warnings) log::warning("{}", warning.text());
   config_status_.errors = std::move(loaded.errors);
   config_status_.warnings = std::move(loaded.warnings);
-  latest_files_ = loaded.files;
 }
 
 io::Task<> Daemon::reload(bool even_if_unchanged) {
@@ -169,9 +169,9 @@ io::Task<> Daemon::reload(bool even_if_unchanged) {
   reloading_ = false;
   changed_.notify();
   if (stopping_) co_return;
-  // A file that cannot be read shows only in the errors.
-  const bool is_unchanged = loaded.files == latest_files_ && loaded.errors == config_status_.errors;
-  if (!even_if_unchanged && (is_unchanged || watch_->is_changing())) co_return;
+  Read latest{loaded.files, loaded.errors};
+  if (!even_if_unchanged && (latest == latest_read_ || watch_->is_changing())) co_return;
+  latest_read_ = std::move(latest);
 
   service_manager_.reloading();
   if (loaded.config) {

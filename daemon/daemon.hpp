@@ -25,6 +25,12 @@ class Daemon {
   io::Task<> run(Exit& exit);
 
  private:
+  struct Read {
+    std::vector<config::PolicyFile> files;
+    std::vector<config::Problem> errors;  // a file that cannot be read shows only here
+    bool operator==(const Read&) const = default;
+  };
+
   config::Loaded load() const;
   Status open_state_directory();
   std::optional<Exit> start(config::Loaded loaded);
@@ -67,7 +73,7 @@ class Daemon {
   io::Alarm stats_alarm_;
 
   ConfigStatus config_status_;
-  std::vector<config::PolicyFile> latest_files_;
+  Read latest_read_;
   Worker loader_;
   int dumps_catching_up_ = 0;
   uint64_t trigger_failures_ = 0;
