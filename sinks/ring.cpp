@@ -39,9 +39,11 @@ Timestamp end_of(const Parcel& parcel) {
   return parcel.batch->block.last;
 }
 
+// Batches that stay leave holes between them in the heap. People set memory limits by keep.size, so it pays.
 uint64_t parcel_bytes(const Parcel& parcel) {
-  return sizeof parcel + parcel.batch->memory_bytes() +
-         parcel.earlier_gaps.capacity() * sizeof(nettrace::Gap);
+  const uint64_t bytes =
+      sizeof parcel + parcel.batch->memory_bytes() + parcel.earlier_gaps.capacity() * sizeof(nettrace::Gap);
+  return bytes + bytes / 4;
 }
 
 // Only the sink's thread changes the rings, so it takes the mutex to change them but not to read them.
