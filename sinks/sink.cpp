@@ -143,7 +143,11 @@ void Sink::write(const nettrace::OriginPtr& origin, const nettrace::BatchPtr& ba
   if (state_->closing) return state_->ledger->dropped(batch->block.events);
   State::Intake& intake = state_->intakes[origin.get()];
   // An empty queue takes any batch, so that a small limit cannot starve a working sink.
-  if (state_->items.empty() || state_->queued_bytes + bytes <= state_->limit) {
+  const bool fits = state_->items.empty() || state_->queued_bytes + bytes <= state_->limit;
+  // A blank batch comes once, to date the recording's end.
+  const bool is_blank = batch->block.events == 0 && batch->gaps.empty();
+  if (is_blank && !fits && !intake.any_queued) return;
+  if (fits || is_blank) {
     intake.any_queued = true;
     return state_->push(
         {{origin, batch, intake.shed.take()}, bytes, state_->names_at_once ? names_due : 0, {}});

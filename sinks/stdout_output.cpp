@@ -24,6 +24,7 @@ class StdoutOutput : public Output {
 
   Delivery deliver(const Parcel& parcel) override {
     Stream& stream = streams_[parcel.origin];
+    if (parcel.is_blank() && stream.gaps.empty()) return {};
     if (!stream.encoder) stream.encoder = make_encoder(config::Format::jsonl, parcel.origin);
     const Parcel with_gaps = stream.gaps.move_into(parcel);
     buffer_.clear();
