@@ -1,4 +1,5 @@
 #include <malloc.h>
+#include <sched.h>
 #include <sys/resource.h>
 
 #include <csignal>
@@ -27,6 +28,10 @@ void prepare_process() {
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
   }
+  // A runtime sends a block in many small writes. At each, an ordinary thread would push the app off its
+  // core.
+  if (const sched_param no_priority{}; sched_getscheduler(0) == SCHED_OTHER)
+    sched_setscheduler(0, SCHED_BATCH, &no_priority);
 #ifdef __GLIBC__
   // Batches are made on one thread and freed on others, which leaves each thread's own arena half empty.
   mallopt(M_ARENA_MAX, 1);

@@ -18,7 +18,9 @@ DOTNET = TOOLS / "runtimes/10/dotnet"
 Command = list[str | Path]
 
 TARGET: Command = [DOTNET, TOOLS / "target/release_net6.0/Target.dll"]
-SHOP: Command = [DOTNET, TOOLS / "shop/release/Shop.Api.dll", "--urls", "http://127.0.0.1:0"]
+SHOP: Command = [DOTNET, TOOLS / "shop/release/Shop.Api.dll", "--urls", "http://127.0.0.1:0",
+                 # It watches every file below its content root, which must not be where the traces go.
+                 "--contentRoot", TOOLS / "shop/release"]
 
 
 @dataclass
