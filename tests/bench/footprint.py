@@ -181,6 +181,7 @@ class Bench:
                 at_rest = peak_mib(daemon)
                 written = int(app.ask(f"flood seconds={self.seconds}"))
                 peak = peak_mib(daemon)
+                time.sleep(1)  # the app's buffer is full, and would lose the exception
                 thrown = time.monotonic()
                 app.ask("throw")
                 wait_for("the trigger", lambda: self.status(folder)["triggers"][0]["fired"])
