@@ -14,6 +14,7 @@ using nettrace::GapReason;
 constexpr Nanos release_interval = 200 * millisecond;
 // A source that is stuck must not keep the others' events from the disk.
 constexpr Nanos longest_hold = second;
+constexpr Nanos throttled_gap_interval = 10 * second;
 constexpr size_t release_early_bytes = mebibyte;
 
 // Collects the files that several sinks report, each from its own thread.
@@ -102,18 +103,18 @@ void Recording::source_changed(Slot& slot) {
   if (!slot.source->ended()) {
     slot.failure.reset();
     slot.opened_at = now;
-    slot.announce_at = never;
     ever_streamed_ = true;
-    if (slot.down_since == 0) return;
-    pipeline_.add_gap({slot.down_reason, 0, now - std::exchange(slot.down_since, 0)});
-    return release_alarm_.set_no_later_than(now + release_interval);
+    add_gap_since(GapReason::throttled, std::exchange(throttled_since_, 0), now);
+    return add_gap_since(GapReason::session_restart, std::exchange(slot.down_since, 0), now);
   }
   if (slot.opened_at != 0) {
     if (now - std::exchange(slot.opened_at, 0) > minute) slot.backoff.reset();
-    slot.down_since = now;
-    slot.down_reason = throttled ? GapReason::throttled : GapReason::session_restart;
-    slot.announce_at = throttled ? now + longest_hold + release_interval : never;
-    if (stopping_ && !throttled) slot.down_since = 0;
+    if (throttled) {
+      if (throttled_since_ == 0) throttled_since_ = now;
+      next_throttled_gap_ = now + longest_hold + release_interval;  // after its last events
+    } else if (!stopping_) {
+      slot.down_since = now;
+    }
     stop_failed_ = stop_failed_ || (stopping_ && slot.source->failure());
   }
   slot.failure = slot.source->failure();
@@ -121,22 +122,29 @@ void Recording::source_changed(Slot& slot) {
   slot.retry_at = throttled ? 0 : now + 500 * millisecond + slot.backoff.next();
 }
 
-// Throttling can last minutes. Without a gap meanwhile, the waits that it cut off would look like a deadlock.
-Timestamp Recording::announce_throttling(Slot& slot, Timestamp now) {
-  if (now < slot.announce_at) return slot.announce_at;
-  slot.announce_at = never;
-  pipeline_.add_gap({GapReason::throttled, 0, now - std::exchange(slot.down_since, now)});
-  release_alarm_.set_no_later_than(now);
-  return never;
+void Recording::add_gap_since(GapReason reason, Timestamp since, Timestamp now) {
+  if (since == 0) return;
+  pipeline_.add_gap({reason, 0, now - since});
+  release_alarm_.set_no_later_than(now + release_interval);
+}
+
+// Throttling can last minutes. Without gaps meanwhile, a dump would be silent about it, and the waits that it
+// cut off would look like a deadlock.
+Timestamp Recording::announce_throttling(Timestamp now) {
+  if (throttled_since_ == 0) return never;
+  if (now >= next_throttled_gap_) {
+    add_gap_since(GapReason::throttled, std::exchange(throttled_since_, now), now);
+    next_throttled_gap_ = now + throttled_gap_interval;
+  }
+  return next_throttled_gap_;
 }
 
 // Gives the time at which there is more to do.
 Timestamp Recording::tend_sources() {
   const Timestamp now = monotonic_now();
-  Timestamp next = never;
+  Timestamp next = announce_throttling(now);
   for (Slot& slot : slots_) {
     if (slot.source && !slot.source->ended()) continue;
-    next = std::min(next, announce_throttling(slot, now));
     const Timestamp due = std::max(slot.retry_at, throttled_until_);
     if (due <= now) {
       open(slot);
@@ -195,10 +203,9 @@ io::Task<> Recording::finish() {
   if (names_ && has_stacks_) co_await names_->catch_up();
   if (names_) names_->leave();
 
+  add_gap_since(GapReason::throttled, throttled_since_, monotonic_now());
   for (const Slot& slot : slots_) {
-    const bool was_missed =
-        slot.down_since != 0 && (slot.down_reason == GapReason::throttled || !process_->gone());
-    if (was_missed) pipeline_.add_gap({slot.down_reason, 0, monotonic_now() - slot.down_since});
+    if (!process_->gone()) add_gap_since(GapReason::session_restart, slot.down_since, monotonic_now());
   }
   release_alarm_.set(never);
   pipeline_.release(never);

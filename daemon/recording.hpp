@@ -65,9 +65,7 @@ class Recording : public std::enable_shared_from_this<Recording> {
     bool is_shared = false;
     SourcePtr source;
     Timestamp opened_at = 0;
-    Timestamp down_since = 0;  // if it had been streaming
-    nettrace::GapReason down_reason = nettrace::GapReason::session_restart;
-    Timestamp announce_at = never;  // that it is throttled, once its last events have gone out
+    Timestamp down_since = 0;  // if it broke while streaming
     Timestamp retry_at = 0;
     Backoff backoff{second, minute};
     std::optional<Error> failure;
@@ -77,7 +75,8 @@ class Recording : public std::enable_shared_from_this<Recording> {
   void add_slot(Selection selection, std::function<SourcePtr()> make);
   void open(Slot& slot);
   void source_changed(Slot& slot);
-  Timestamp announce_throttling(Slot& slot, Timestamp now);
+  void add_gap_since(nettrace::GapReason reason, Timestamp since, Timestamp now);
+  Timestamp announce_throttling(Timestamp now);
   Timestamp tend_sources();
   void count_for_rate(uint64_t events);
   io::Task<> run();
@@ -110,6 +109,8 @@ class Recording : public std::enable_shared_from_this<Recording> {
   Timestamp rate_window_end_ = 0;
   uint64_t rate_count_ = 0;
   Timestamp throttled_until_ = 0;
+  Timestamp throttled_since_ = 0;  // of the time that no gap has told yet
+  Timestamp next_throttled_gap_ = 0;
   bool ever_throttled_ = false;
   Backoff throttle_backoff_{2 * second, 5 * minute};
 
