@@ -43,10 +43,11 @@ uint64_t number_in_series(const TraceFile& file) {
 // In a flood a file's first events can be older than the last ones of the file before, and are no repeats.
 bool is_continued_by(const TraceFile& file, const TraceFile& next) {
   if (!ended(file, Ending::continued) || !same_policy(file, next)) return false;
-  // Two sinks that share a folder can have neighbouring numbers too, for much the same time.
+  // Two sinks that share a folder can have neighbouring numbers too, and repeat each other for longer.
   const Nanos overlap = file.busy_span().second - next.busy_span().first;
   const Nanos both = next.busy_span().second - file.busy_span().first;
-  return overlap < both / 2 && parent_directory(file.path) == parent_directory(next.path) &&
+  return overlap < std::min(both / 2, 2 * second) &&
+         parent_directory(file.path) == parent_directory(next.path) &&
          number_in_series(file) + 1 == number_in_series(next);
 }
 

@@ -11,6 +11,15 @@ namespace {
 constexpr size_t max_named_threads = 100'000;
 constexpr size_t max_held_name_bytes = size_t{64} << 20;
 
+// Of a file and a dump of the same policy. The dump may have what the file's sink had to drop.
+bool also_holds(const TraceFile& file, const nettrace::Event& dumped) {
+  if (dumped.time < file.first || dumped.time > file.last) return false;
+  if (dumped.type->kind == nettrace::Kind::own_gap || dumped.time < file.busy_span().first) return true;
+  return std::ranges::any_of(file.busy, [&](const Stretch& stretch) {
+    return dumped.time >= stretch.first && dumped.time <= stretch.second;
+  });
+}
+
 }  // namespace
 
 void read_names(const TraceFile& file, nettrace::MethodMap& methods, ThreadNames& threads,
@@ -47,10 +56,7 @@ ProcessReader::OpenFile::OpenFile(const TraceFile& trace, const ReadOptions& opt
 bool ProcessReader::OpenFile::find_wanted() {
   for (;; head = decoder.next()) {
     if (head != nullptr) {
-      const auto repeats = [&](const TraceFile* other) {
-        const bool is_gap = head->type->kind == nettrace::Kind::own_gap;
-        return head->time >= other->first && head->time <= (is_gap ? other->last : other->busy_span().second);
-      };
+      const auto repeats = [&](const TraceFile* other) { return also_holds(*other, *head); };
       if (range.contains(head->time + file.utc_offset()) && std::ranges::none_of(repeated, repeats))
         return true;
     } else if (drained) {

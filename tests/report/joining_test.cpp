@@ -104,8 +104,19 @@ TEST_CASE("a wait goes on into a segment that begins just after its own ends, or
 TEST_CASE("two sinks that share a folder count an event once, though their files are numbered in a row") {
   const TempDir folder;
   throwing("plain", 0, 49).save(folder / "plain-1.nettrace", nettrace::Ending::continued);
-  throwing("plain", 1, 50).save(folder / "plain-2.nettrace", nettrace::Ending::continued);
-  CHECK(process_in({folder.path()})["exception_count"] == 51);
+  const auto [first, last] = GENERATE(std::pair(1, 50), std::pair(20, 199));
+  throwing("plain", first, last).save(folder / "plain-2.nettrace", nettrace::Ending::continued);
+  CHECK(process_in({folder.path()})["exception_count"] == last + 1);
+}
+
+TEST_CASE("a dump supplies what a file of the same policy had to drop") {
+  const TempDir folder;
+  MadeTrace file = throwing("plain", 0, 9);
+  file.gap({nettrace::GapReason::queue_full, 80, 0});
+  for (int tenth = 90; tenth <= 99; ++tenth) file.exception(tenth * (100 * millisecond), "Oops");
+  file.save(folder / "plain.nettrace");
+  throwing("plain", 5, 94).save(folder / "dump.nettrace", nettrace::Ending::stopped, "asked for");
+  CHECK(process_in({folder.path()})["exception_count"] == 100);
 }
 
 TEST_CASE("a wait that began before the range counts for its part in it") {
