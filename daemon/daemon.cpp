@@ -46,8 +46,13 @@ io::Task<> Daemon::run(Exit& exit) {
     changed_.notify();
   });
   // Before the first read, so that no edit falls between the two.
-  if (!options_.policy_path.empty())
-    watch_.emplace(options_.policy_path, [this] { io::spawn(reload(false)); });
+  if (!options_.policy_path.empty()) {
+    watch_.emplace(options_.policy_path, [this](bool was_touched) {
+      // A sound file that could not be applied, as when its port was taken, gets another try.
+      if (was_touched && config_status_.errors != latest_read_.errors) latest_read_ = {};
+      io::spawn(reload(false));
+    });
+  }
 
   const std::optional<Exit> failure = start(load());
   if (!failure) {

@@ -22,7 +22,7 @@ bool is_policy_file_name(std::string_view name) {
 
 }  // namespace
 
-PolicyWatch::PolicyWatch(std::string path, std::function<void()> changed)
+PolicyWatch::PolicyWatch(std::string path, Changed changed)
     : path_(std::move(path)),
       changed_(std::move(changed)),
       watch_([this](const io::FolderWatch::Change& change) { note(change); }),
@@ -95,10 +95,10 @@ void PolicyWatch::note(const io::FolderWatch::Change& change) {
 }
 
 void PolicyWatch::settled() {
-  unsettled_ = false;
+  const bool was_touched = std::exchange(unsettled_, false);
   if (!being_written_.empty()) return;
   watch();
-  changed_();
+  changed_(was_touched);
 }
 
 }  // namespace ep::daemon

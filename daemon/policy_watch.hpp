@@ -11,7 +11,9 @@ namespace ep::daemon {
 // for 100 ms. It follows saves by rename, links, and Kubernetes' swap of a ConfigMap's ..data link.
 class PolicyWatch {
  public:
-  PolicyWatch(std::string path, std::function<void()> changed);
+  // `was_touched` is false when it is only time to look again, where changes cannot be watched.
+  using Changed = std::function<void(bool was_touched)>;
+  PolicyWatch(std::string path, Changed changed);
 
   // A writer has it open, or has only just closed it.
   bool is_changing() const { return !being_written_.empty() || unsettled_; }
@@ -29,7 +31,7 @@ class PolicyWatch {
   void settled();
 
   std::string path_;
-  std::function<void()> changed_;
+  Changed changed_;
   io::FolderWatch watch_;
   io::Alarm alarm_;
   std::map<std::string, Interest> interests_;  // by folder

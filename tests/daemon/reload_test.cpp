@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "tests/daemon/helpers.hpp"
+#include "tests/support/net.hpp"
 
 namespace ep::test {
 
@@ -206,6 +207,19 @@ TEST_CASE("a bad file leaves the running policies in force, and every error is t
   CHECK(daemon.reload(good).status == 0);
   CHECK(daemon.status().config_errors.empty());
   CHECK(daemon.wait_for("one").started == before.started);
+}
+
+TEST_CASE("a file that was refused for a port in use is applied when it is saved again", "[reload]") {
+  Daemon daemon("policies: {}\n");
+  FileDescriptor taken = listen_tcp();
+  const uint16_t port = local_port(taken);
+  const std::string policy = fmt::format("policies: {{}}\nhttp: {{listen: '127.0.0.1:{}'}}\n", port);
+  daemon.write_policy(policy);
+  daemon.wait_for_log("was refused");
+  taken = FileDescriptor();
+  daemon.write_policy(policy);
+  daemon.wait_for_log("reloaded");
+  CHECK(http_get(port, "/healthz").status == 200);
 }
 
 TEST_CASE("discovery changes by reload", "[reload]") {
