@@ -5,7 +5,7 @@ install(TARGETS eventpiped)
 install(FILES systemd/eventpiped.service DESTINATION lib/systemd/system)
 install(FILES packaging/eventpiped.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES packaging/etc/eventpiped/default.yaml DESTINATION ${CMAKE_INSTALL_DATADIR}/eventpiped)
-install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR} FILES_MATCHING PATTERN *.md PATTERN *.png)
+install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR} FILES_MATCHING PATTERN *.md PATTERN *.png)
 install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DOCDIR} FILES_MATCHING PATTERN *.yaml PATTERN shop EXCLUDE)
 
 set(CPACK_GENERATOR DEB)
