@@ -186,7 +186,7 @@ RingSink read_ring_sink(const Value& value) {
   read_size_and_age(value["retain"], sink.retain);
   sink.compression = read_compression(value, Format::nettrace);
   if (sink.retain.size < sink.keep.size && sink.compression == Compression::none)
-    value.warn("has a retain.size below its keep.size, so the dump of a full ring will be deleted at once");
+    value.warn("has a retain.size below its keep.size, so the dump of a full ring may be deleted at once");
   return sink;
 }
 
