@@ -11,6 +11,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+# A shell's background job ignores SIGINT. Its children would too, and dotnet-trace would then never stop.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 ROOT = Path(__file__).resolve().parents[2]
 TOOLS = ROOT / "build/test-tools"
 DOTNET = TOOLS / "runtimes/10/dotnet"
