@@ -132,9 +132,7 @@ bool Coverage::is_taken(const TraceFile& file, const nettrace::Event& event) {
       for (const auto& [first, last] : rival->busy) entry->second.emplace_back(first - skew, last + skew);
     }
   }
-  return std::ranges::any_of(entry->second, [&](const Stretch& stretch) {
-    return event.time >= stretch.first && event.time <= stretch.second;
-  });
+  return is_within(event.time, entry->second);
 }
 
 bool Coverage::has_repeats() const {
@@ -147,9 +145,7 @@ bool Coverage::has_repeats() const {
 }
 
 bool Coverage::has_cpu_samples_beside(const TraceFile& file, Timestamp time) const {
-  return std::ranges::any_of(place_of(file).cpu_sampled, [&](const Stretch& stretch) {
-    return time >= stretch.first && time <= stretch.second;
-  });
+  return is_within(time, place_of(file).cpu_sampled);
 }
 
 Nanos Coverage::observed(std::initializer_list<Kind> kinds) const {

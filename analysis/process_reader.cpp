@@ -15,9 +15,7 @@ constexpr size_t max_held_name_bytes = size_t{64} << 20;
 bool also_holds(const TraceFile& file, const nettrace::Event& dumped) {
   if (dumped.time < file.first || dumped.time > file.last) return false;
   if (dumped.type->kind == nettrace::Kind::own_gap || dumped.time < file.busy_span().first) return true;
-  return std::ranges::any_of(file.busy, [&](const Stretch& stretch) {
-    return dumped.time >= stretch.first && dumped.time <= stretch.second;
-  });
+  return is_within(dumped.time, file.busy);
 }
 
 }  // namespace

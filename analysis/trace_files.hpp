@@ -1,6 +1,8 @@
 // Finds stored traces and says what each holds. process_reader.hpp then gives their events.
 #pragma once
 
+#include <algorithm>
+
 #include "analysis/progress.hpp"
 #include "analysis/time_range.hpp"
 #include "nettrace/own_events.hpp"
@@ -26,6 +28,11 @@ enum class SampleClock : uint8_t { cpu, wall };
 SampleClock clock_of(const nettrace::Sample& sample);
 
 using Stretch = std::pair<Timestamp, Timestamp>;  // both ends are included
+
+inline bool is_within(Timestamp time, std::span<const Stretch> stretches) {
+  return std::ranges::any_of(
+      stretches, [&](const Stretch& stretch) { return time >= stretch.first && time <= stretch.second; });
+}
 
 struct TraceFile {
   std::string path;

@@ -26,6 +26,7 @@ struct Batch {
 
   // The time of its first event, or for gaps alone that `block.first` does not date, the present.
   Timestamp start() const { return block.first != never ? block.first : monotonic_now(); }
+  bool is_blank() const { return block.events == 0 && gaps.empty(); }
   size_t memory_bytes() const;
 };
 

@@ -60,7 +60,7 @@ struct Parcel {
       earlier_gaps;  // what this sink's queue has dropped of the recording since its last parcel
 
   // It tells only that the recording was still on at its time.
-  bool is_blank() const { return batch->block.events == 0 && batch->gaps.empty() && earlier_gaps.empty(); }
+  bool is_blank() const { return batch->is_blank() && earlier_gaps.empty(); }
 };
 
 struct Delivery {

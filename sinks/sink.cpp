@@ -145,9 +145,8 @@ void Sink::write(const nettrace::OriginPtr& origin, const nettrace::BatchPtr& ba
   // An empty queue takes any batch, so that a small limit cannot starve a working sink.
   const bool fits = state_->items.empty() || state_->queued_bytes + bytes <= state_->limit;
   // A blank batch comes once, to date the recording's end.
-  const bool is_blank = batch->block.events == 0 && batch->gaps.empty();
-  if (is_blank && !fits && !intake.any_queued) return;
-  if (fits || is_blank) {
+  if (batch->is_blank() && !fits && !intake.any_queued) return;
+  if (fits || batch->is_blank()) {
     intake.any_queued = true;
     return state_->push(
         {{origin, batch, intake.shed.take()}, bytes, state_->names_at_once ? names_due : 0, {}});
