@@ -8,9 +8,10 @@ option(EVENTPIPED_FUZZ "Build the libFuzzer targets" OFF)
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 
-# One library per folder, made of every .cpp file in it.
-function(eventpiped_library name folder)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+# One library per folder, or list of folders, made of every .cpp file in it.
+function(eventpiped_library name folders)
+  list(TRANSFORM folders APPEND /*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS ${folders})
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PUBLIC ${ARGN})
@@ -19,25 +20,29 @@ endfunction()
 eventpiped_library(ep_base base fmt::fmt Threads::Threads PRIVATE spdlog::spdlog)
 eventpiped_library(ep_config config ep_base PRIVATE yaml-cpp::yaml-cpp Boost::url OpenSSL::Crypto)
 eventpiped_library(ep_nettrace nettrace ep_base)
-eventpiped_library(ep_analysis analysis ep_nettrace PRIVATE PkgConfig::zstd ZLIB::ZLIB)
+eventpiped_library(ep_traces analysis/traces ep_nettrace PRIVATE PkgConfig::zstd ZLIB::ZLIB)
+eventpiped_library(ep_profile analysis/profile ep_traces)
 eventpiped_library(ep_io io ep_base Boost::headers)
 target_compile_definitions(ep_io PUBLIC BOOST_ASIO_SEPARATE_COMPILATION BOOST_ASIO_NO_TS_EXECUTORS)
 if(EVENTPIPED_SANITIZE STREQUAL "thread" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   target_compile_options(ep_io PUBLIC -Wno-tsan) # Asio has fences, which it cannot see; we rely on none
 endif()
-eventpiped_library(ep_sinks sinks ep_analysis ep_config PRIVATE PkgConfig::zstd)
+eventpiped_library(ep_sinks sinks ep_profile ep_config PRIVATE PkgConfig::zstd)
 eventpiped_library(ep_network_sinks sinks/network ep_sinks PRIVATE ep_io OpenSSL::SSL)
 eventpiped_library(ep_metrics analysis/metrics ep_nettrace)
 eventpiped_library(ep_metric_sinks sinks/metrics ep_metrics ep_network_sinks)
-eventpiped_library(ep_http daemon/http ep_io ep_config)
 eventpiped_library(ep_triggers daemon/triggers ep_metrics ep_io ep_config)
 eventpiped_library(ep_sink_factory sinks/factory ep_metric_sinks ep_network_sinks)
 eventpiped_library(ep_ipc ipc ep_io)
-eventpiped_library(ep_sources daemon/sources ep_ipc ep_analysis ep_config PRIVATE PkgConfig::libelf)
-eventpiped_library(ep_daemon daemon ep_sources ep_sink_factory ep_http ep_triggers
+eventpiped_library(ep_process daemon/process ep_ipc)
+eventpiped_library(ep_discovery daemon/discovery ep_process ep_config)
+eventpiped_library(ep_sources "daemon/sources;daemon/sources/eventpipe;daemon/sources/names;daemon/sources/sampling"
+  ep_process ep_profile ep_config PRIVATE PkgConfig::libelf)
+eventpiped_library(ep_recording daemon/recording ep_sources ep_sinks)
+eventpiped_library(ep_daemon "daemon/service;daemon/control" ep_discovery ep_recording ep_sink_factory ep_triggers
   PRIVATE nlohmann_json::nlohmann_json)
 
-eventpiped_library(ep_report analysis/report ep_analysis PRIVATE nlohmann_json::nlohmann_json)
+eventpiped_library(ep_report analysis/report ep_profile PRIVATE nlohmann_json::nlohmann_json)
 file(GLOB page_files CONFIGURE_DEPENDS analysis/report/page/*)
 add_custom_command(OUTPUT page_files.cpp DEPENDS ${page_files} analysis/report/embed_page.cmake
   COMMAND ${CMAKE_COMMAND} -DPAGE=${PROJECT_SOURCE_DIR}/analysis/report/page -DOUTPUT=page_files.cpp

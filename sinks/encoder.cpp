@@ -1,7 +1,7 @@
 #include "sinks/encoder.hpp"
 
-#include "analysis/json_lines.hpp"
-#include "analysis/profile_builder.hpp"
+#include "analysis/profile/profile_builder.hpp"
+#include "analysis/traces/json_lines.hpp"
 #include "nettrace/segment_writer.hpp"
 
 namespace ep::sinks {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analysis/report/model.hpp"
-#include "analysis/trace_files.hpp"
+#include "analysis/traces/trace_files.hpp"
 
 namespace ep::report {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "analysis/profile/wait_frames.hpp"
 #include "analysis/report/flame.hpp"
 #include "analysis/report/ranking.hpp"
-#include "analysis/wait_frames.hpp"
 #include "base/text.hpp"
 
 namespace ep::report {

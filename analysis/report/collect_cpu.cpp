@@ -1,5 +1,5 @@
+#include "analysis/profile/wait_frames.hpp"
 #include "analysis/report/collectors.hpp"
-#include "analysis/wait_frames.hpp"
 
 namespace ep::report {
 namespace {

@@ -1,4 +1,4 @@
-#include "analysis/allocation_sample.hpp"
+#include "analysis/profile/allocation_sample.hpp"
 #include "analysis/report/collectors.hpp"
 
 namespace ep::report {

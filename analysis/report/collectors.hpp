@@ -1,11 +1,11 @@
 // Each collector takes one family of events, in time order, and fills its sections of the report.
 #pragma once
 
-#include "analysis/activity_tracker.hpp"
-#include "analysis/coverage.hpp"
 #include "analysis/metrics/pauses.hpp"
-#include "analysis/process_reader.hpp"
+#include "analysis/profile/activity_tracker.hpp"
 #include "analysis/report/threads.hpp"
+#include "analysis/traces/coverage.hpp"
+#include "analysis/traces/process_reader.hpp"
 
 namespace ep::report {
 

@@ -2,7 +2,7 @@
 
 #include "analysis/report/call_tree.hpp"
 #include "analysis/report/ranking.hpp"
-#include "analysis/trace_files.hpp"
+#include "analysis/traces/trace_files.hpp"
 
 namespace ep::report {
 

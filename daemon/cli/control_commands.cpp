@@ -1,7 +1,7 @@
 // The commands that ask the running daemon.
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/locations.hpp"
-#include "daemon/control.hpp"
+#include "daemon/control/control.hpp"
 
 namespace ep::cli {
 namespace {

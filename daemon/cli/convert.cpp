@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "analysis/coverage.hpp"
-#include "analysis/join_traces.hpp"
-#include "analysis/json_lines.hpp"
-#include "analysis/profile_builder.hpp"
+#include "analysis/profile/profile_builder.hpp"
+#include "analysis/traces/coverage.hpp"
+#include "analysis/traces/join_traces.hpp"
+#include "analysis/traces/json_lines.hpp"
 #include "base/text.hpp"
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/output_file.hpp"

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "analysis/json_text.hpp"
+#include "analysis/traces/json_text.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "daemon/cli/commands.hpp"

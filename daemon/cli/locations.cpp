@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "daemon/state_directory.hpp"
+#include "daemon/service/state_directory.hpp"
 
 namespace ep::cli {
 namespace {

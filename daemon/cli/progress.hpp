@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/progress.hpp"
+#include "analysis/traces/progress.hpp"
 #include "base/time.hpp"
 
 namespace ep::cli {

@@ -3,8 +3,8 @@
 #include "base/log.hpp"
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/locations.hpp"
-#include "daemon/control.hpp"
-#include "daemon/status.hpp"
+#include "daemon/control/control.hpp"
+#include "daemon/service/status.hpp"
 
 namespace ep::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include "base/log.hpp"
 #include "config/record_options.hpp"
 #include "daemon/cli/commands.hpp"
-#include "daemon/single_recording.hpp"
+#include "daemon/service/single_recording.hpp"
 #include "ipc/procfs.hpp"
 
 namespace ep::cli {

@@ -8,7 +8,7 @@
 #include "base/log.hpp"
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/locations.hpp"
-#include "daemon/daemon.hpp"
+#include "daemon/service/daemon.hpp"
 
 namespace ep::cli {
 namespace {

@@ -1,7 +1,7 @@
 // What the commands that read stored traces have in common.
 #pragma once
 
-#include "analysis/trace_files.hpp"
+#include "analysis/traces/trace_files.hpp"
 #include "daemon/cli/command.hpp"
 #include "daemon/cli/progress.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/sources/process.hpp"
+#include "daemon/process/process.hpp"
 #include "nettrace/block.hpp"
 #include "nettrace/own_events.hpp"
 

@@ -1,4 +1,4 @@
-#include "analysis/gzip.hpp"
+#include "analysis/traces/gzip.hpp"
 #include "base/log.hpp"
 #include "sinks/metrics/otlp_signals.hpp"
 #include "sinks/metrics/outputs.hpp"

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <deque>
 
-#include "analysis/profile_builder.hpp"
+#include "analysis/profile/profile_builder.hpp"
 #include "base/text.hpp"
 #include "sinks/network/outputs.hpp"
 #include "sinks/network/uploader.hpp"

@@ -1,4 +1,4 @@
-#include "analysis/activity_tracker.hpp"
+#include "analysis/profile/activity_tracker.hpp"
 #include "tests/catch.hpp"
 #include "tests/nettrace/streams.hpp"
 

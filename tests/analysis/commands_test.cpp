@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "analysis/process_reader.hpp"
+#include "analysis/traces/process_reader.hpp"
 #include "base/text.hpp"
 #include "tests/catch.hpp"
 #include "tests/nettrace/streams.hpp"

@@ -1,4 +1,4 @@
-#include "analysis/json_lines.hpp"
+#include "analysis/traces/json_lines.hpp"
 
 #include <nlohmann/json.hpp>
 

@@ -1,5 +1,5 @@
-#include "analysis/gzip.hpp"
-#include "analysis/profile_builder.hpp"
+#include "analysis/profile/profile_builder.hpp"
+#include "analysis/traces/gzip.hpp"
 #include "base/text.hpp"
 #include "tests/catch.hpp"
 #include "tests/nettrace/streams.hpp"

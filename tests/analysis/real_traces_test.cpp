@@ -1,7 +1,7 @@
 // info and convert against TraceEvent, on traces that other tools recorded.
 #include <nlohmann/json.hpp>
 
-#include "analysis/process_reader.hpp"
+#include "analysis/traces/process_reader.hpp"
 #include "base/text.hpp"
 #include "nettrace/payload.hpp"
 #include "tests/catch.hpp"

@@ -1,4 +1,4 @@
-#include "analysis/time_range.hpp"
+#include "analysis/traces/time_range.hpp"
 
 #include "tests/catch.hpp"
 

@@ -1,5 +1,5 @@
-#include "daemon/crash_guard.hpp"
-#include "daemon/reconcile.hpp"
+#include "daemon/process/crash_guard.hpp"
+#include "daemon/service/reconcile.hpp"
 #include "tests/catch.hpp"
 
 namespace ep::daemon {

@@ -1,6 +1,6 @@
-#include "daemon/selection.hpp"
-#include "daemon/sources/native_code.hpp"
-#include "daemon/sources/sampling_budget.hpp"
+#include "daemon/recording/selection.hpp"
+#include "daemon/sources/names/native_code.hpp"
+#include "daemon/sources/sampling/sampling_budget.hpp"
 #include "tests/catch.hpp"
 
 namespace ep::daemon {

@@ -1,4 +1,4 @@
-#include "daemon/sources/start_up.hpp"
+#include "daemon/process/start_up.hpp"
 
 #include "tests/catch.hpp"
 

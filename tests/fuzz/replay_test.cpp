@@ -1,6 +1,6 @@
 // inputs/TARGET/ holds a few seeds, and each input with which a fuzzer once found a fault.
 #include "base/file.hpp"
-#include "daemon/control.hpp"
+#include "daemon/control/control.hpp"
 #include "nettrace/decoder.hpp"
 #include "tests/catch.hpp"
 #include "tests/fuzz/targets.hpp"

@@ -2,12 +2,12 @@
 
 #include <nlohmann/json.hpp>
 
-#include "analysis/json_lines.hpp"
 #include "analysis/metrics/process_metrics.hpp"
-#include "analysis/profile_builder.hpp"
+#include "analysis/profile/profile_builder.hpp"
 #include "analysis/report/analyze.hpp"
 #include "analysis/report/baseline.hpp"
 #include "analysis/report/views.hpp"
+#include "analysis/traces/json_lines.hpp"
 #include "base/file.hpp"
 #include "nettrace/decoder.hpp"
 #include "nettrace/redactor.hpp"

@@ -1,4 +1,4 @@
-#include "daemon/http/server.hpp"
+#include "daemon/control/http_server.hpp"
 
 #include <sys/socket.h>
 

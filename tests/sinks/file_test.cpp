@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "analysis/trace_files.hpp"
+#include "analysis/traces/trace_files.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
 #include "tests/catch.hpp"

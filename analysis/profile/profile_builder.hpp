@@ -1,0 +1,108 @@
+#pragma once
+
+#include "analysis/profile/activity_tracker.hpp"
+#include "analysis/profile/profile.hpp"
+#include "nettrace/batch.hpp"
+#include "nettrace/method_map.hpp"
+#include "nettrace/payload.hpp"
+
+namespace ep::analysis {
+
+// What goes at the root of each stack.
+enum class GroupBy : uint8_t { nothing, activity, thread };
+
+struct ProfileOptions {
+  std::optional<ProfileKind> only;
+  GroupBy by = GroupBy::nothing;
+  TimeRange range;  // earlier events still tell which activity a thread is in, and where it began to wait
+  // Past this a new stack keeps only its innermost frame, under "(other stacks)". The totals stay true.
+  size_t max_bytes = size_t{8} << 20;
+};
+
+// Adds up samples, allocations, lock waits and exceptions by stack. Allocations and exceptions have their
+// type as the innermost frame.
+class ProfileBuilder {
+ public:
+  struct Source {
+    nettrace::FrameNamer& namer;
+    const std::unordered_map<uint64_t, std::string>& thread_names;
+    Nanos utc_offset = 0;
+    Nanos sampling_interval = millisecond;  // the weight of a sample that carries none
+  };
+
+  explicit ProfileBuilder(const ProfileOptions& options = {});
+
+  // Before each process's events, which come in time order.
+  void begin_process(const nettrace::ProcessIdentity& process);
+  void add(const nettrace::Event& event, const Source& source);
+  void add_lost(uint64_t events) { lost_ += events; }
+  // Tries again with the frames that had no name.
+  void name_late(nettrace::FrameNamer& namer);
+  // Starts afresh, but for the current process and its waits that have not ended.
+  Profiles take();
+
+ private:
+  struct Totals {
+    int64_t count = 0;
+    int64_t value = 0;
+  };
+  struct Wait {
+    Timestamp since = 0;
+    std::vector<uint64_t> stack;
+  };
+  struct Unnamed {
+    uint64_t address;
+    Timestamp time;
+  };
+  struct Observation {
+    ProfileKind kind;
+    int64_t value = 0;
+    nettrace::Stack stack;
+    std::string leaf;
+    ActivityTracker::Names activity;
+  };
+  // The process, thread, activity and root activity, then the frames.
+  using Key = std::u32string;
+
+  void add_sample(const nettrace::Event& event, const Source& source);
+  void add_allocation(const nettrace::Event& event, const Source& source);
+  void add_wait(const nettrace::Event& event, const Source& source);
+  void record(Observation seen, const nettrace::Event& event, const Source& source);
+  void append_frames(nettrace::Stack stack, Timestamp time, nettrace::FrameNamer& namer);
+  TextId intern(const std::string& text);
+  bool wants(ProfileKind kind) const { return !options_.only || options_.only == kind; }
+  bool full() const { return bytes_ >= options_.max_bytes; }
+
+  ProfileOptions options_;
+  std::vector<nettrace::ProcessIdentity> processes_;
+  ActivityTracker activities_;
+  std::unordered_map<uint64_t, Wait> waits_;
+  nettrace::PayloadReader payload_;
+  Key key_;
+
+  std::array<std::unordered_map<Key, Totals>, profile_kind_names.size()> totals_;
+  std::vector<std::string> texts_;
+  std::unordered_map<std::string, TextId> text_ids_;
+  std::unordered_map<TextId, Unnamed> unnamed_;
+  size_t bytes_ = 0;
+  bool estimated_ = false;
+  TimeRange span_{never, -never};
+  uint64_t lost_ = 0;
+};
+
+// The profiles of a live recording.
+class RecordingProfiler {
+ public:
+  explicit RecordingProfiler(const nettrace::Origin& origin);
+
+  void add(const nettrace::Batch& batch, std::span<const nettrace::Gap> earlier_gaps);
+  // All since the last call.
+  Profiles take();
+
+ private:
+  nettrace::FrameNamer namer_;
+  std::unordered_map<uint64_t, std::string> thread_names_;
+  ProfileBuilder builder_;
+};
+
+}  // namespace ep::analysis

@@ -1,0 +1,126 @@
+#include "analysis/traces/process_reader.hpp"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "base/log.hpp"
+
+namespace ep::analysis {
+namespace {
+
+constexpr size_t max_named_threads = 100'000;
+constexpr size_t max_held_name_bytes = size_t{64} << 20;
+
+// Of a file and a dump of the same policy. The dump may have what the file's sink had to drop.
+bool also_holds(const TraceFile& file, const nettrace::Event& dumped) {
+  if (dumped.time < file.first || dumped.time > file.last) return false;
+  if (dumped.type->kind == nettrace::Kind::own_gap || dumped.time < file.busy_span().first) return true;
+  return is_within(dumped.time, file.busy);
+}
+
+}  // namespace
+
+void read_names(const TraceFile& file, nettrace::MethodMap& methods, ThreadNames& threads,
+                bool even_without_stacks) {
+  if ((!file.has_stacks && !even_without_stacks) || file.name_blocks.empty()) return;
+  TraceInput input(file.path, file.size);
+  nettrace::StreamReader stream;
+  stream.keep_only(file.name_blocks);
+  nettrace::Merger merger;
+  const auto learn_until = [&](Timestamp until) {
+    while (const nettrace::Event* event = merger.next(until)) {
+      methods.observe(*event);
+      if (event->type->kind != nettrace::Kind::own_thread_name) continue;
+      if (threads.size() >= max_named_threads) threads.clear();
+      nettrace::ThreadName thread = nettrace::decode_thread_name(*event);
+      threads[thread.thread] = std::move(thread.name);
+    }
+  };
+  while (const nettrace::BlockPtr block = input.next_block(stream)) {
+    merger.push(block);
+    learn_until(merger.held_bytes() > max_held_name_bytes ? never : stream.sorted_until());
+  }
+  learn_until(never);
+}
+
+ProcessReader::OpenFile::OpenFile(const TraceFile& trace, const ReadOptions& options)
+    : file(trace),
+      input(trace.path, trace.size, options.progress),
+      methods(std::make_shared<nettrace::MethodMap>(nettrace::MethodMap::offline_limits)),
+      namer(methods),
+      range(options.range) {}
+
+// Starts from `head`, which is null when the decoder needs bytes.
+bool ProcessReader::OpenFile::find_wanted() {
+  for (;; head = decoder.next()) {
+    if (head != nullptr) {
+      const auto repeats = [&](const TraceFile* other) { return also_holds(*other, *head); };
+      if (range.contains(head->time + file.utc_offset()) && std::ranges::none_of(repeated, repeats))
+        return true;
+    } else if (drained) {
+      return false;
+    } else if (decoder.stream().error() || !input.fill(decoder.stream())) {
+      drained = true;
+      decoder.finish();
+    }
+  }
+}
+
+ProcessReader::ProcessReader(const TracedProcess& process, const ReadOptions& options)
+    : files_(process.files), options_(options) {}
+
+void ProcessReader::open(const TraceFile& file) {
+  if (!options_.range.overlaps(file.span())) {
+    if (options_.progress != nullptr) options_.progress->advance(file.size);
+    return;
+  }
+  OpenFile& opened = *open_.emplace_back(std::make_unique<OpenFile>(file, options_));
+  const bool skips_thread_names = file.is_ours && options_.range.since > file.span().since;
+  if (options_.names) read_names(file, *opened.methods, threads_, skips_thread_names);
+  if (file.dump_reason) {
+    for (const TraceFile& other : files_) {
+      const bool takes_precedence = !other.dump_reason || &other < &file;
+      if (takes_precedence && other.process.policy == file.process.policy &&
+          other.span().overlaps(file.span()))
+        opened.repeated.push_back(&other);
+    }
+  }
+  opened.filters = !options_.range.is_everything() || !opened.repeated.empty();
+  if (options_.takes_whole && !opened.filters)
+    opened.decoder.divert(
+        [this, &file](const nettrace::Block& block) { return options_.takes_whole(file, block); });
+  opened.advance();
+}
+
+void ProcessReader::close_finished_files() {
+  std::erase_if(open_, [&](const std::unique_ptr<OpenFile>& opened) {
+    if (opened->head != nullptr) return false;
+    const std::optional<Error>& error = opened->input.error();
+    if (error && error->code == ENOENT) {
+      // In a folder that is at its limit, retention does this all the time.
+      log::warning("{} was deleted before it could be read, so its events are left out", opened->file.path);
+    } else if (error && !opened->file.damage) {
+      errors_.push_back(fail("{}: {}", opened->file.path, error->message));
+    }
+    return true;
+  });
+}
+
+const nettrace::Event* ProcessReader::choose_file() {
+  const auto head_time = [](const std::unique_ptr<OpenFile>& opened) { return opened->head->time; };
+  while (true) {
+    close_finished_files();
+    const auto earliest = std::ranges::min_element(open_, {}, head_time);
+    current_ = earliest == open_.end() ? nullptr : earliest->get();
+    uncontested_until_ = next_file_ < files_.size() ? files_[next_file_].first : never;
+    if (current_ != nullptr && current_->head->time <= uncontested_until_) break;
+    if (next_file_ == files_.size()) return nullptr;
+    open(files_[next_file_++]);
+  }
+  for (const auto& other : open_) {
+    if (other.get() != current_) uncontested_until_ = std::min(uncontested_until_, head_time(other));
+  }
+  return current_->head;
+}
+
+}  // namespace ep::analysis

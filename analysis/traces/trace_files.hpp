@@ -1,0 +1,93 @@
+// Finds stored traces and says what each holds. process_reader.hpp then gives their events.
+#pragma once
+
+#include <algorithm>
+
+#include "analysis/traces/progress.hpp"
+#include "analysis/traces/time_range.hpp"
+#include "nettrace/own_events.hpp"
+#include "nettrace/stream_reader.hpp"
+
+namespace ep::analysis {
+
+struct EventCount {
+  std::string provider;
+  uint32_t id = 0;
+  std::string name;
+  nettrace::Kind kind = nettrace::Kind::other;
+  uint64_t count = 0;
+};
+
+// Adds to the entry of the same provider, id and name. Keeps `counts` sorted by those.
+void add_count(std::vector<EventCount>& counts, const EventCount& more);
+
+bool gives_a_name(nettrace::Kind kind);
+
+// Whether samples are of running threads alone, or of waiting ones too.
+enum class SampleClock : uint8_t { cpu, wall };
+SampleClock clock_of(const nettrace::Sample& sample);
+
+using Stretch = std::pair<Timestamp, Timestamp>;  // both ends are included
+
+inline bool is_within(Timestamp time, std::span<const Stretch> stretches) {
+  return std::ranges::any_of(
+      stretches, [&](const Stretch& stretch) { return time >= stretch.first && time <= stretch.second; });
+}
+
+struct TraceFile {
+  std::string path;
+  uint64_t size = 0;  // on disk
+  nettrace::TraceHeader header;
+  nettrace::ProcessIdentity process;  // other tools' files have no instance, policy or labels
+  bool is_ours = false;
+  std::optional<std::string> dump_reason;
+
+  Timestamp first = 0;  // the header's time, or that of an earlier event
+  Timestamp last = 0;
+  std::vector<Stretch> busy;  // from the app's first event to its last, less the long silences of gaps
+  uint64_t events = 0;        // all, with names and the other bookkeeping
+  std::vector<EventCount> types;
+  bool has_stacks = false;
+  std::optional<SampleClock> sample_clock;  // of its first sample
+  std::vector<uint64_t> name_blocks;        // the numbers of the event blocks that name methods or threads
+  uint64_t lost = 0;
+  std::map<nettrace::GapReason, nettrace::Gap> gaps;  // summed
+
+  std::string ending;  // the reason in our End event
+  bool has_end_tag = false;
+  uint64_t whole_bytes = 0;     // up to the end of the last whole block
+  bool truncated = false;       // no end tag, damage, or an End event that says so
+  std::optional<Error> damage;  // with the path and the offset; what is before it can be read
+
+  // Add to an event's time for UTC.
+  Nanos utc_offset() const { return header.utc_offset(); }
+  TimeRange span() const { return {first + utc_offset(), last + utc_offset()}; }
+  Stretch busy_span() const {
+    return busy.empty() ? Stretch(first, last) : Stretch(busy.front().first, busy.back().second);
+  }
+  bool holds(nettrace::Kind kind) const;
+};
+
+struct TracedProcess {
+  nettrace::ProcessIdentity identity;  // the policy is empty where its files are of several
+  std::vector<TraceFile> files;        // by their first time
+};
+
+struct Traces {
+  std::vector<TracedProcess> processes;  // by their first time; never empty
+  std::vector<Error> errors;             // of damaged files, and of those left out as unreadable
+  std::vector<std::string> paths;        // of every file, the unreadable ones too
+  TimeRange span;
+  uint64_t size = 0;
+};
+
+// One quick pass over a file. `events`, `types` and `gaps` are of `range` alone, and so is `lost` in our own
+// files. Fails when not even the header can be read.
+Result<TraceFile> survey_trace(const std::string& path, const TimeRange& range = {},
+                               Progress* progress = nullptr);
+
+// Surveys each file in `paths`, whatever its name, and each *.nettrace, *.nettrace.zst and
+// *.nettrace.partial at any depth in the folders. Fails when a path is missing or nothing can be read.
+Result<Traces> find_traces(const std::vector<std::string>& paths, Progress* progress = nullptr);
+
+}  // namespace ep::analysis

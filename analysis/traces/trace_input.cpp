@@ -1,0 +1,100 @@
+#include "analysis/traces/trace_input.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#include <cerrno>
+
+namespace ep::analysis {
+namespace {
+
+constexpr size_t input_chunk_bytes = size_t{256} << 10;
+
+bool begins_as_zstd(int fd) {
+  uint32_t magic = 0;
+  if (pread(fd, &magic, sizeof magic, 0) != sizeof magic) return false;
+  return magic == ZSTD_MAGICNUMBER || (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
+}
+
+}  // namespace
+
+std::vector<std::string> finished_names(const std::string& path) {
+  if (!path.ends_with(".nettrace.partial")) return {};
+  const std::string plain = path.substr(0, path.rfind('.'));
+  return {plain, plain + ".zst"};
+}
+
+void TraceInput::FreeContext::operator()(ZSTD_DCtx* context) const {
+  ZSTD_freeDCtx(context);
+}
+
+TraceInput::TraceInput(const std::string& path, uint64_t size, Progress* progress)
+    : unread_(size), progress_(progress) {
+  auto file = open_file(path, O_RDONLY);
+  for (const std::string& finished : finished_names(path)) {
+    if (file || file.error().code != ENOENT) break;
+    file = open_file(finished, O_RDONLY);
+    if (finished.ends_with(".zst")) max_produced_ = std::exchange(unread_, UINT64_MAX);
+  }
+  if (!file) {
+    error_ = os_error("cannot open", file.error().code);
+    return;
+  }
+  file_ = std::move(*file);
+  if (!begins_as_zstd(file_.get())) return;
+  zstd_.reset(ZSTD_createDCtx());
+  compressed_.resize(ZSTD_DStreamInSize());
+}
+
+size_t TraceInput::read(std::span<uint8_t> into) {
+  if (error_ || produced_ == max_produced_) return 0;
+  into = into.first(std::min<uint64_t>(into.size(), max_produced_ - produced_));
+  return zstd_ ? decompress(into) : read_stored(into);
+}
+
+size_t TraceInput::read_stored(std::span<uint8_t> into) {
+  const auto count = read_some(file_.get(), into.first(std::min<uint64_t>(into.size(), unread_)));
+  if (!count) {
+    error_ = count.error();
+    return 0;
+  }
+  unread_ -= *count;
+  if (progress_ != nullptr) progress_->advance(*count);
+  return *count;
+}
+
+size_t TraceInput::decompress(std::span<uint8_t> into) {
+  while (true) {
+    ZSTD_inBuffer in{pending_.data(), pending_.size(), 0};
+    ZSTD_outBuffer out{into.data(), into.size(), 0};
+    const size_t result = ZSTD_decompressStream(zstd_.get(), &out, &in);
+    pending_ = pending_.subspan(in.pos);
+    produced_ += out.pos;
+    if (ZSTD_isError(result) != 0) {
+      error_ = fail("damaged at offset {} of the decompressed data: zstd: {}", produced_,
+                    ZSTD_getErrorName(result));
+      return out.pos;
+    }
+    if (out.pos > 0) return out.pos;
+    if (pending_.empty()) pending_ = Bytes(compressed_).first(read_stored(compressed_));
+    if (pending_.empty()) return 0;
+  }
+}
+
+bool TraceInput::fill(nettrace::StreamReader& stream) {
+  const size_t count = read(stream.prepare(input_chunk_bytes));
+  stream.commit(count);
+  return count > 0;
+}
+
+nettrace::BlockPtr TraceInput::next_block(nettrace::StreamReader& stream) {
+  using enum nettrace::StreamReader::Step;
+  while (true) {
+    const auto step = stream.next();
+    if (step == block) return stream.take_block();
+    if (step == end || step == failed || (step == need_more && !fill(stream))) return nullptr;
+  }
+}
+
+}  // namespace ep::analysis

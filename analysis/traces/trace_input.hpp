@@ -1,0 +1,51 @@
+#pragma once
+
+#include "analysis/traces/progress.hpp"
+#include "base/file.hpp"
+#include "nettrace/stream_reader.hpp"
+
+struct ZSTD_DCtx_s;
+
+namespace ep::analysis {
+
+// The names that a `.partial` file may have once it is finished; none for any other file.
+std::vector<std::string> finished_names(const std::string& path);
+
+// The bytes of a trace file, decompressed if they begin as zstd does.
+class TraceInput {
+ public:
+  // Reads no more than `size` bytes from disk, so that every pass over a growing file sees the same.
+  // That holds too when a `.partial` file has been finished, and perhaps compressed, since.
+  TraceInput(const std::string& path, uint64_t size, Progress* progress = nullptr);
+
+  // 0 at the end, and after an error.
+  size_t read(std::span<uint8_t> into);
+  // False at the end, and after an error.
+  bool fill(nettrace::StreamReader& stream);
+  // The stream's next block; null at its end, or at damage.
+  nettrace::BlockPtr next_block(nettrace::StreamReader& stream);
+
+  // It does not name the file.
+  const std::optional<Error>& error() const { return error_; }
+
+ private:
+  struct FreeContext {
+    void operator()(ZSTD_DCtx_s* context) const;
+  };
+
+  size_t read_stored(std::span<uint8_t> into);
+  size_t decompress(std::span<uint8_t> into);
+
+  FileDescriptor file_;
+  uint64_t unread_;
+  Progress* progress_;
+  std::optional<Error> error_;
+
+  std::unique_ptr<ZSTD_DCtx_s, FreeContext> zstd_;
+  Buffer compressed_;
+  Bytes pending_;  // of compressed_
+  uint64_t produced_ = 0;
+  uint64_t max_produced_ = UINT64_MAX;
+};
+
+}  // namespace ep::analysis

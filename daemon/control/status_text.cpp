@@ -1,0 +1,175 @@
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "config/names.hpp"
+#include "daemon/service/status.hpp"
+
+namespace ep::daemon {
+namespace {
+
+// Columns as wide as their cells. A row's notes go below it.
+class Table {
+ public:
+  explicit Table(std::vector<std::string> headings) { add(std::move(headings)); }
+
+  void add(std::vector<std::string> cells, const std::vector<std::string>& notes = {}) {
+    widths_.resize(cells.size());
+    for (size_t i = 0; i < cells.size(); ++i) {
+      cells[i] = printable(cells[i]);
+      widths_[i] = std::max(widths_[i], cells[i].size());
+    }
+    rows_.emplace_back(std::move(cells), notes);
+  }
+
+  std::string text() const {
+    std::string out;
+    for (const auto& [cells, notes] : rows_) {
+      std::string line;
+      for (size_t i = 0; i < cells.size(); ++i) line += fmt::format("{:<{}}", cells[i], widths_[i] + 2);
+      out += fmt::format("{}\n", trim(line));
+      for (const std::string& note : notes) out += fmt::format("    {}\n", printable(note));
+    }
+    return out;
+  }
+
+ private:
+  std::vector<std::pair<std::vector<std::string>, std::vector<std::string>>> rows_;
+  std::vector<size_t> widths_;
+};
+
+std::string to_the_second(UtcTime time) {
+  return time == 0 ? "-" : rfc3339(time).substr(0, 19) + "Z";
+}
+
+std::string prefixed_lines(std::string_view prefix, const std::vector<std::string>& lines) {
+  std::string out;
+  for (const std::string& line : lines) out += fmt::format("{}: {}\n", prefix, printable(line));
+  return out;
+}
+
+std::string config_text(const ConfigStatus& config) {
+  std::string out =
+      fmt::format("Policies from {}: {}\n", printable(config.path),
+                  config.loaded == 0 ? "none in force" : "loaded " + to_the_second(config.loaded));
+  if (!config.errors.empty()) out += "The latest version was refused:\n";
+  for (const config::Problem& error : config.errors) out += prefixed_lines("error", {error.text()});
+  for (const config::Problem& warning : config.warnings) out += prefixed_lines("warning", {warning.text()});
+  return out;
+}
+
+std::string recordings_text(const std::vector<Recorder::Listed>& recordings) {
+  if (recordings.empty()) return "No recordings: no policy matches a running process.\n";
+  Table table({"POLICY", "PID", "PROCESS", "INSTANCE", "STATE", "STARTED", "EVENTS", "LOST"});
+  for (const auto& [policy, process, status] : recordings) {
+    std::vector<std::string> notes;
+    if (const auto& cpu = status.cpu) {
+      notes.push_back(fmt::format("cpu: {} sampler, duty cycle {:.3g}%, estimated cost {:.2f}%{}; {}",
+                                  config::to_text(cpu->sampler), cpu->duty_cycle * 100,
+                                  cpu->estimated_cost * 100,
+                                  cpu->estimated_weights ? ", estimated weights" : "", cpu->detail));
+    }
+    for (const std::string& warning : status.warnings) notes.push_back("warning: " + warning);
+    const ProcessFacts& facts = process->facts();
+    table.add({policy, std::to_string(facts.pid), facts.name, facts.instance.substr(0, 8),
+               std::string(state_name(status.state)), to_the_second(status.started),
+               std::to_string(status.totals.events), std::to_string(status.totals.all_lost())},
+              notes);
+  }
+  return table.text();
+}
+
+std::string sinks_text(const std::vector<SinkStatus>& sinks) {
+  Table table({"SINK", "TYPE", "DELIVERED", "DROPPED", "QUEUED"});
+  for (const SinkStatus& sink : sinks) {
+    std::vector<std::string> notes;
+    if (!sink.tally.problem.empty()) notes.push_back("problem: " + sink.tally.problem);
+    if (sink.tally.spooled > 0)
+      notes.push_back(fmt::format("{} events wait in its spool", sink.tally.spooled));
+    for (const sinks::RingSpan& span : sink.spans.value_or(std::vector<sinks::RingSpan>())) {
+      notes.push_back(fmt::format("holds {:.1f}s of {} on pid {}{}: {} events, {}", span.seconds, span.policy,
+                                  span.pid, span.ended ? " (ended)" : "", span.events,
+                                  format_size(span.bytes)));
+    }
+    table.add({sink.name, sink.type, std::to_string(sink.tally.delivered),
+               std::to_string(sink.tally.dropped()), format_size(sink.queued_bytes)},
+              notes);
+  }
+  return table.text();
+}
+
+std::string triggers_text(const std::vector<triggers::TriggerStatus>& triggers) {
+  Table table({"TRIGGER", "FIRED", "SUPPRESSED", "LAST"});
+  for (const triggers::TriggerStatus& trigger : triggers) {
+    std::vector<std::string> notes;
+    if (const auto& last = trigger.last) {
+      notes = last->files;
+      notes.insert(notes.begin(), fmt::format("{} (pid {}): {}", last->process, last->pid, last->reason));
+    }
+    if (trigger.unexamined > 0)
+      notes.push_back(fmt::format("{} events came too fast to be tested", trigger.unexamined));
+    table.add({trigger.name, std::to_string(trigger.fired), std::to_string(trigger.suppressed),
+               to_the_second(trigger.last ? trigger.last->time : 0)},
+              notes);
+  }
+  return table.text();
+}
+
+}  // namespace
+
+std::string_view state_name(RecordingState state) {
+  constexpr std::array<std::string_view, 5> names{"streaming", "waiting", "throttled", "done", "failed"};
+  return names[static_cast<size_t>(state)];
+}
+
+ProcessRow describe(const Process& process) {
+  const ProcessFacts& facts = process.facts();
+  const auto& socket = process.client().route().socket();
+  return {facts.pid,
+          process.host_pid(),
+          facts.instance,
+          facts.name,
+          facts.version,
+          facts.command_line,
+          socket ? socket->path : "",
+          "",
+          process.warnings};
+}
+
+ProcessList list_processes(const ProcessTable& table) {
+  ProcessList list{.warnings = table.problems()};
+  for (const ProcessPtr& process : table.processes()) list.processes.push_back(describe(*process));
+  for (const Unreachable& entry : table.unreachable()) {
+    list.processes.push_back({.pid = entry.pid, .socket = entry.socket, .problem = entry.reason});
+  }
+  std::ranges::stable_sort(list.processes, {}, &ProcessRow::pid);
+  return list;
+}
+
+std::string to_text(const ProcessList& list) {
+  Table table({"PID", "NAME", "RUNTIME", "INSTANCE", "COMMAND"});
+  for (const ProcessRow& row : list.processes) {
+    std::vector<std::string> notes = row.warnings;
+    if (!row.problem.empty()) notes.push_back("cannot be reached: " + row.problem);
+    const bool has_two_pids = row.host_pid != 0 && row.host_pid != static_cast<int>(row.pid);
+    const auto or_dash = [](const std::string& text) { return text.empty() ? "-" : text; };
+    table.add(
+        {has_two_pids ? fmt::format("{} ({} here)", row.pid, row.host_pid) : std::to_string(row.pid),
+         or_dash(row.name), or_dash(row.version), or_dash(row.instance), valid_utf8(row.command_line, 200)},
+        notes);
+  }
+  return table.text() + prefixed_lines("warning", list.warnings);
+}
+
+std::string to_text(const DaemonStatus& status) {
+  std::string out = config_text(status.config) + prefixed_lines("warning", status.processes.warnings);
+  for (const ProcessRow& row : status.processes.processes) {
+    if (!row.problem.empty())
+      out += prefixed_lines(fmt::format("cannot reach pid {}", row.pid), {row.problem});
+  }
+  out += "\n" + recordings_text(status.recordings);
+  if (!status.sinks.empty()) out += "\n" + sinks_text(status.sinks);
+  if (!status.triggers.empty()) out += "\n" + triggers_text(status.triggers);
+  return out;
+}
+
+}  // namespace ep::daemon

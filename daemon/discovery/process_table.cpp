@@ -1,0 +1,427 @@
+#include "daemon/discovery/process_table.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "ipc/procfs.hpp"
+
+namespace ep::daemon {
+namespace {
+
+constexpr size_t max_unreachable = 256;
+constexpr int max_runtimes_per_peer = 16;
+constexpr size_t max_doubtful_sockets = 16;
+constexpr Nanos listener_check_interval = 2 * second;
+constexpr Nanos host_scan_interval = 2 * second;
+// Whatever happens to its sessions, a suspended app waits no longer than this.
+constexpr Nanos longest_suspension = 750 * millisecond;
+// A runtime that finds no listener tries again about twice a second.
+constexpr Nanos reconnect_time = 2 * second;
+
+uint32_t pid_in_socket_name(std::string_view path) {
+  const auto parts = split(file_name(path), '-');
+  return parts.size() > 2 ? static_cast<uint32_t>(ipc::procfs::leading_number(parts[2])) : 0;
+}
+
+// The name holds a pid and its start time. No match proves nothing, as it may be of another PID namespace.
+bool names_live_process(std::string_view path) {
+  const auto process = ipc::procfs::stat(static_cast<int>(pid_in_socket_name(path)));
+  return process && path.ends_with(fmt::format("-{}-socket", process->start_ticks));
+}
+
+bool is_linked(const ipc::SocketFile& socket) {
+  struct stat info{};
+  return fstat(socket.node.get(), &info) == 0 && info.st_nlink > 0;
+}
+
+// A cookie is no secret, so another process could claim it.
+bool same_peer(const io::Peer& a, const io::Peer& b) {
+  return a.pid == b.pid && (a.pid != 0 || a.uid == b.uid);
+}
+
+}  // namespace
+
+// Counts work that settle() waits for.
+class ProcessTable::Busy {
+ public:
+  explicit Busy(ProcessTable& table) : table_(&table) { ++table.busy_; }
+  Busy(Busy&& other) noexcept : table_(std::exchange(other.table_, nullptr)) {}
+  Busy& operator=(Busy&&) = delete;
+  ~Busy() { end(); }
+
+  void end() {
+    if (ProcessTable* table = std::exchange(table_, nullptr); table != nullptr && --table->busy_ == 0) {
+      table->changed_.notify();
+    }
+  }
+
+ private:
+  ProcessTable* table_;
+};
+
+Status ProcessTable::listen(const std::optional<config::Listener>& settings) {
+  // The old one goes first, as the new one may have its path.
+  close_listener();
+  if (!settings) return {};
+  auto started = ipc::PortListener::start(settings->path, settings->mode, settings->group,
+                                          [this](const ipc::Advertise& advertise, io::StreamPtr& connection) {
+                                            port_connected(advertise, connection);
+                                          });
+  if (!started) return started.error();
+  listener_ = *started;
+  return {};
+}
+
+// Suspended apps wait for ever on a listener whose file has been deleted, or could not be made.
+void ProcessTable::keep_listening() {
+  const Status status = is_listening() ? Status() : listen(discovery_.listen);
+  const std::string problem = status ? "" : status.error().message;
+  if (std::exchange(listener_problem_, problem) != problem && !status)
+    log::error("{}; trying again", problem);
+  listener_check_.set(discovery_.listen && !stopped_ ? monotonic_now() + listener_check_interval : never);
+}
+
+bool ProcessTable::is_listening() const {
+  return !discovery_.listen || (listener_ && listener_->is_reachable());
+}
+
+Status ProcessTable::configure(const config::Discovery& discovery, ListenerFailure on_failure) {
+  if (discovery.listen != discovery_.listen) {
+    Status listening = listen(discovery.listen);
+    if (!listening && on_failure == ListenerFailure::refuse) {
+      keep_listening();
+      return listening;
+    }
+  }
+  const config::Discovery before = std::exchange(discovery_, discovery);
+  keep_listening();
+  if (!folders_ || discovery.directories != before.directories) {
+    folders_ = std::make_unique<ipc::SocketFolders>(
+        discovery.directories,
+        ipc::SocketFolders::Handlers{[this](const std::string& path) { add_socket(path); },
+                                     [this](const std::string& path) { socket_removed(path); }});
+  }
+  if (discovery.host != before.host) {
+    ++scan_generation_;
+    hidden_processes_ = 0;
+    if (discovery.host) io::spawn(shared_from_this(), scan_host(scan_generation_, Busy(*this)));
+  }
+  return {};
+}
+
+void ProcessTable::stop() {
+  stopped_ = true;
+  ++scan_generation_;
+  folders_.reset();
+  listener_check_.set(never);
+  changed_.notify();
+}
+
+void ProcessTable::close_listener() {
+  if (listener_) std::exchange(listener_, nullptr)->stop();
+}
+
+io::Task<> ProcessTable::settle(Timestamp deadline) {
+  while (busy_ > 0 && monotonic_now() < deadline) co_await changed_.wait(deadline);
+}
+
+void ProcessTable::add_socket(const std::string& path) {
+  auto socket = ipc::SocketFile::open(path);
+  if (!socket) {
+    if (socket.error().code == EACCES)
+      set_unreachable(path, {pid_in_socket_name(path), path, socket.error().message});
+    return;
+  }
+  if (sockets_.contains(socket->identity)) return;
+  // Dead sockets pile up, and are passed over without a word. A new one refuses too, until its owner listens.
+  if (utc_now() - socket->created > 2 * second) {
+    const auto probe = socket->connect();
+    if (!probe && probe.error().code == ECONNREFUSED) return;
+  }
+  if (sockets_.size() >= 2 * max_processes) {
+    return set_unreachable(path,
+                           {pid_in_socket_name(path), path,
+                            fmt::format("there are more than the limit of {} processes", max_processes)});
+  }
+  sockets_.insert(socket->identity);
+  io::spawn(shared_from_this(), meet_socket(std::move(*socket), Busy(*this)));
+}
+
+io::Task<> ProcessTable::meet_socket(ipc::SocketFile socket, Busy busy) {
+  auto process = std::make_shared<Process>(ipc::Client());
+  ipc::Route& route = process->client().route();
+  route.add_socket(std::move(socket));
+  const std::string path = route.socket()->path;
+  const NodeId node = route.socket()->identity;
+  process->may_have_orphans = route.socket()->created < orphans_before_;
+
+  Backoff backoff(second, 30 * second);
+  Nanos refusal_wait = 2 * millisecond;
+  Status identified = co_await process->identify();
+  while (!identified && !stopped_ && is_linked(*route.socket())) {
+    const int code = identified.error().code;
+    if (code == ECONNREFUSED || code == ENOENT) {
+      if (refusal_wait > second) break;
+      if (refusal_wait > 100 * millisecond) busy.end();
+      co_await io::sleep_for(refusal_wait *= 2);
+    } else {
+      std::string reason = identified.error().message;
+      if (code == EACCES) reason += closed_listener_problem(route.socket()->owner);
+      if (code != EACCES) reason = fmt::format("{} does not answer as a .NET runtime does: {}", path, reason);
+      const bool is_doubtful = code == EACCES && !names_live_process(path);
+      set_unreachable(path, {pid_in_socket_name(path), path, std::move(reason),
+                             is_doubtful ? route.socket()->created : 0, route.socket()->owner});
+      busy.end();
+      if (code == EACCES) break;  // a change of its mode or owner brings it here again
+      co_await io::sleep_for(backoff.next());
+    }
+    identified = co_await process->identify();
+  }
+  if (identified || identified.error().code != EACCES) unreachable_.erase(path);
+
+  const auto known = identified ? entries_.find(process->facts().instance) : entries_.end();
+  if (known != entries_.end()) {
+    ipc::Route& known_route = known->second.process->client().route();
+    if (!known_route.socket() && same_peer(known_route.peer(), route.peer())) {
+      known_route.add_socket(route.take_socket());
+      co_return;
+    }
+  } else if (const Status room = check_room(route.peer()); identified && !room) {
+    set_unreachable(path, {process->facts().pid, path, room.error().message});
+  } else if (identified && !stopped_) {
+    entries_[process->facts().instance].process = process;
+    io::spawn(shared_from_this(), follow(process, process->facts().instance));
+    admit(process);
+    co_return;
+  }
+  sockets_.erase(node);
+}
+
+// An entry lasts as long as its peer does, so one that invents cookies could take every place.
+Status ProcessTable::check_room(const io::Peer& peer) const {
+  if (entries_.size() >= max_processes)
+    return fail("there are more than the limit of {} processes", max_processes);
+  const auto is_of_peer = [&](const auto& entry) {
+    return entry.second.process->client().route().peer().pid == peer.pid;
+  };
+  if (peer.pid != 0 && std::ranges::count_if(entries_, is_of_peer) >= max_runtimes_per_peer)
+    return fail("pid {} claims to be more than the limit of {} runtimes", peer.pid, max_runtimes_per_peer);
+  return {};
+}
+
+void ProcessTable::socket_removed(const std::string& path) {
+  unreachable_.erase(path);
+  for (const auto& [instance, entry] : entries_) {
+    const auto& socket = entry.process->client().route().socket();
+    if (socket && socket->path == path) entry.process->suspect_exit();
+  }
+}
+
+void ProcessTable::port_connected(const ipc::Advertise& advertise, io::StreamPtr& connection) {
+  const std::string instance = advertise.cookie.text();
+  const io::Peer peer = io::peer_of(connection->descriptor());
+  auto known = entries_.find(instance);
+  if (known == entries_.end()) {
+    if (stopped_) return;
+    if (const Status room = check_room(peer); !room) {
+      if (may_log()) log::warning("pid {} is not traced: {}", advertise.pid, room.error().message);
+      return;
+    }
+    const auto process = std::make_shared<Process>(ipc::Client());
+    process->may_have_orphans = utc_now() < orphans_before_ + reconnect_time;
+    known = entries_.emplace(instance, Entry{process}).first;
+    io::spawn(shared_from_this(), follow(process, instance));
+    io::spawn(shared_from_this(), meet_through_port(process, advertise, Busy(*this)));
+  } else if (!same_peer(known->second.process->client().route().peer(), peer)) {
+    if (may_log())
+      log::warning("ignoring pid {}, uid {}: it claims another process's cookie", peer.pid, peer.uid);
+    return;
+  }
+  Entry& entry = known->second;
+  entry.process->client().route().add_port_connection(std::move(connection));
+  // Its greeting does not say whether it is suspended, and resuming is harmless if it is not.
+  if (!std::exchange(entry.resumed, true)) io::spawn(shared_from_this(), resume(entry.process, Busy(*this)));
+}
+
+io::Task<> ProcessTable::meet_through_port(ProcessPtr process, ipc::Advertise advertise, Busy busy) {
+  const std::string instance = advertise.cookie.text();
+  Backoff backoff(second, 30 * second);
+  Status identified = co_await process->identify();
+  while (!identified && !stopped_ && !process->gone()) {
+    busy.end();
+    co_await io::sleep_for(backoff.next());
+    if (process->gone()) co_return;
+    set_unreachable(instance,
+                    {advertise.pid, "", "it connected, but does not answer: " + identified.error().message});
+    identified = co_await process->identify();
+  }
+  unreachable_.erase(instance);
+  if (identified && process->facts().instance == instance && !stopped_ && !process->gone()) admit(process);
+}
+
+io::Task<> ProcessTable::resume(ProcessPtr process, Busy busy) {
+  const Timestamp deadline = monotonic_now() + longest_suspension;
+  while (!process->identified() && !process->gone() && monotonic_now() < deadline) {
+    co_await process->changed.wait(deadline);
+  }
+  co_await process->wait_for_sources(deadline);
+  process->start_up.resuming();
+  // Each of its ports must be told, if it names the listener twice.
+  size_t ports = std::max<size_t>(1, process->client().route().idle_port_connections());
+  while (ports > 0 && !process->gone()) {
+    const Status resumed = co_await process->client().resume(monotonic_now() + 5 * second);
+    if (resumed || resumed.error().code == ENOSYS) {
+      --ports;
+    } else {
+      busy.end();
+      co_await io::sleep_for(200 * millisecond);
+    }
+  }
+}
+
+void ProcessTable::admit(const ProcessPtr& process) {
+  entries_.at(process->facts().instance).admitted = true;
+  warn_of_closed_listener(*process);
+  for (const std::string& warning : process->warnings) {
+    if (may_log()) log::warning("{}: {}", process->label(), warning);
+  }
+  if (handlers_.found) handlers_.found(process);
+  process->changed.notify();
+  io::spawn(shared_from_this(), follow_start_up(process));
+}
+
+// A runtime that was met at its start did not yet know its arguments, nor on .NET 6 its name.
+io::Task<> ProcessTable::follow_start_up(ProcessPtr process) {
+  Nanos wait = 20 * millisecond;
+  while (process->start_up.awaits_main(monotonic_now())) {
+    co_await io::sleep_for(wait);
+    wait = std::min(wait + wait / 8, second);
+    if (process->gone()) co_return;
+    const std::pair before(process->facts().name, process->facts().command_line);
+    if (!process->is_suspected()) std::ignore = co_await process->identify();
+    process->changed.notify();
+    const bool is_news = before != std::pair(process->facts().name, process->facts().command_line);
+    if (is_news && handlers_.found && !process->gone() && !stopped_) handlers_.found(process);
+  }
+}
+
+io::Task<> ProcessTable::follow(ProcessPtr process, std::string instance) {
+  co_await process->wait_for_exit();
+  if (const auto& socket = process->client().route().socket()) sockets_.erase(socket->identity);
+  unreachable_.erase(instance);
+  const bool admitted = entries_.at(instance).admitted;
+  entries_.erase(instance);
+  if (admitted && handlers_.gone) handlers_.gone(process);
+}
+
+io::Task<> ProcessTable::scan_host(uint64_t generation, Busy busy) {
+  ipc::HostScan scan;
+  ipc::HostScan::Changes changes;
+  const std::function<void()> job = [&] { changes = scan.scan(); };
+  while (generation == scan_generation_) {
+    const Timestamp next = monotonic_now() + host_scan_interval;
+    co_await io::run_on(proc_worker(), job);
+    if (generation != scan_generation_) break;
+    hidden_processes_ = changes.hidden;
+    for (const int pid : changes.gone) {
+      const std::string prefix = fmt::format("/proc/{}/", pid);
+      std::erase_if(unreachable_, [&](const auto& entry) { return entry.first.starts_with(prefix); });
+    }
+    for (const ipc::HostScan::Finding& finding : changes.found) {
+      const std::string key = fmt::format("/proc/{}/", finding.pid);
+      unreachable_.erase(key);
+      if (finding.socket) {
+        add_socket(*finding.socket);
+      } else {
+        set_unreachable(key, {static_cast<uint32_t>(finding.pid), "", finding.socket.error().message});
+      }
+    }
+    busy.end();
+    co_await io::sleep_for(next - monotonic_now());
+  }
+}
+
+// Empty if the mode of the listener lets that user in. We cannot know its groups.
+std::string ProcessTable::closed_listener_problem(uint32_t uid) const {
+  const auto& listen = discovery_.listen;
+  if (!listen || uid == 0 || uid == geteuid() || (listen->mode & 0002) != 0) return {};
+  return fmt::format(
+      "; uid {} may not connect to the listener {}, which belongs to uid {} and has mode {:04o}, unless "
+      "through its group: set discovery.listen's mode to 0666, or its group to the app's with mode 0660",
+      uid, listen->path, geteuid(), listen->mode);
+}
+
+void ProcessTable::warn_of_closed_listener(Process& process) const {
+  const auto ports = process.facts().environment.find("DOTNET_DiagnosticPorts");
+  if (!discovery_.listen || ports == process.facts().environment.end()) return;
+  if (entries_.at(process.facts().instance).resumed) return;
+  if (ports->second.find(file_name(discovery_.listen->path)) == std::string::npos) return;
+  const std::string problem = closed_listener_problem(process.uid());
+  if (!problem.empty())
+    process.warnings.push_back("it has not connected, and if suspended it is waiting" + problem);
+}
+
+// Ten lines at once, and then one every ten seconds.
+bool ProcessTable::may_log() {
+  const Timestamp now = monotonic_now();
+  if (log_budget_at_ > now + 90 * second) return false;
+  log_budget_at_ = std::max(log_budget_at_, now) + 10 * second;
+  return true;
+}
+
+void ProcessTable::set_unreachable(const std::string& key, Unreachable entry) {
+  const auto known = unreachable_.find(key);
+  if (known == unreachable_.end() && unreachable_.size() >= max_unreachable) return;
+  if (known == unreachable_.end() && may_log())
+    log::warning("cannot reach pid {}: {}", entry.pid, entry.reason);
+  unreachable_[key] = std::move(entry);
+  std::set<std::pair<UtcTime, std::string>> doubtful;
+  for (const auto& [path, listed] : unreachable_) {
+    if (listed.doubtful_since != 0) doubtful.emplace(listed.doubtful_since, path);
+  }
+  if (doubtful.size() > max_doubtful_sockets) unreachable_.erase(doubtful.begin()->second);
+}
+
+std::vector<ProcessPtr> ProcessTable::processes() const {
+  std::vector<ProcessPtr> all;
+  for (const auto& [instance, entry] : entries_) {
+    if (entry.admitted) all.push_back(entry.process);
+  }
+  return all;
+}
+
+std::vector<Unreachable> ProcessTable::unreachable() const {
+  std::vector<Unreachable> all;
+  all.reserve(unreachable_.size());
+  for (const auto& [key, entry] : unreachable_) all.push_back(entry);
+  // A socket may be closed to us while its process has come in through the listener. Others may share its
+  // pid.
+  for (const ProcessPtr& process : processes()) {
+    const auto own = std::ranges::find_if(all, [&](const Unreachable& entry) {
+      return entry.pid == process->facts().pid && entry.owner.value_or(process->uid()) == process->uid();
+    });
+    if (own != all.end() && !process->client().route().socket()) all.erase(own);
+  }
+  return all;
+}
+
+std::vector<std::string> ProcessTable::problems() const {
+  std::vector<std::string> all;
+  if (!listener_problem_.empty()) all.push_back(listener_problem_);
+  if (folders_) {
+    for (const auto& [folder, problem] : folders_->problems()) all.push_back(problem);
+  }
+  if (hidden_processes_ > 0) {
+    all.push_back(fmt::format(
+        "discovery.host cannot look into {} processes of other users as uid {}; run eventpiped as "
+        "root, with CAP_SYS_PTRACE in a container",
+        hidden_processes_, geteuid()));
+  }
+  return all;
+}
+
+}  // namespace ep::daemon

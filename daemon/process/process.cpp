@@ -1,0 +1,199 @@
+#include "daemon/process/process.hpp"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "ipc/procfs.hpp"
+
+namespace ep::daemon {
+namespace {
+
+constexpr size_t max_sampler_windows = 256;
+constexpr Nanos exit_probe_interval = 2 * second;
+// A child may have inherited a session's socket, and then no end of the stream ever comes.
+constexpr Nanos drain_after_exit = 2 * second;
+
+// "dotnet /app/Shop.Api.dll --port 80" is Shop.Api.
+std::string name_from_command_line(std::string_view command_line) {
+  const auto words = split(command_line, ' ');
+  std::string_view name = file_name(words.front());
+  const auto assembly =
+      std::ranges::find_if(words, [](std::string_view word) { return word.ends_with(".dll"); });
+  if (assembly != words.end() && (name == "dotnet" || assembly == words.begin())) {
+    name = file_name(assembly->substr(0, assembly->size() - 4));
+  }
+  return name.empty() ? "dotnet" : valid_utf8(name, 256);
+}
+
+// .NET Core 3.1 has no ProcessInfo, and so no cookie. Its socket is as unique, and outlasts our restarts.
+ipc::ProcessInfo info_from_socket(const ipc::SocketFile& socket) {
+  ipc::ProcessInfo info;
+  const auto parts = split(file_name(socket.path), '-');
+  if (parts.size() > 2) info.pid = static_cast<uint32_t>(ipc::procfs::leading_number(parts[2]));
+  const std::string seed =
+      fmt::format("{} {} {}", socket.identity.second, socket.created, socket.identity.first);
+  const std::array<uint64_t, 2> halves{stable_hash(as_bytes(seed)), stable_hash(as_bytes(seed + seed))};
+  info.cookie = std::bit_cast<Guid>(halves);
+  info.version = "3.1";
+  return info;
+}
+
+}  // namespace
+
+Worker& proc_worker() {
+  static Worker worker;
+  return worker;
+}
+
+void SamplerWindows::open(Timestamp time) {
+  if (open_++ > 0) return;
+  windows_.emplace_back(time, never);
+  if (windows_.size() > max_sampler_windows) windows_.pop_front();
+}
+
+void SamplerWindows::close(Timestamp time) {
+  if (--open_ == 0) windows_.back().second = time;
+}
+
+bool SamplerWindows::contains(Timestamp time) const {
+  const auto window = std::ranges::lower_bound(windows_, time, {}, &std::pair<Timestamp, Timestamp>::second);
+  return window != windows_.end() && window->first <= time;
+}
+
+std::string Process::label() const {
+  return fmt::format("{} (pid {})", facts_.name, facts_.pid);
+}
+
+io::Task<> Process::read_from_proc(ipc::ProcessInfo& info, bool with_environment) {
+  ipc::Environment environment;
+  const std::function<void()> read = [&, pid = host_pid()] {
+    // The runtime's path of its host is absolute, and stays the same once it has started.
+    const std::string line = ipc::procfs::command_line(pid);
+    info.command_line +=
+        info.command_line.empty() ? line : line.substr(std::min(line.find(' '), line.size()));
+    if (with_environment) environment = ipc::procfs::environment(pid);
+  };
+  if (host_pid() != 0) co_await io::run_on(proc_worker(), read);
+  if (with_environment) client_.set_environment(std::move(environment));
+}
+
+io::Task<Status> Process::identify() {
+  auto info = co_await client_.process_info();
+  const auto& socket = client_.route().socket();
+  const bool is_old = !info && info.error().code == ENOSYS && socket;
+  if (is_old) info = info_from_socket(*socket);
+  if (!info) co_return info.error();
+  // .NET Core 3.1 does not tell, and cannot be suspended.
+  const std::string own_command_line = is_old ? "unknown.dll" : info->command_line;
+  // Until it has started, a runtime gives only the path of its host.
+  if (is_old || info->command_line.find(' ') == std::string::npos) co_await read_from_proc(*info, is_old);
+
+  if (!identified()) {
+    // Only .NET 5 has ProcessInfo but not its version.
+    const uint64_t major = info->version.empty() ? 5 : ipc::procfs::leading_number(info->version);
+    facts_.major = static_cast<int>(std::clamp<uint64_t>(major, 3, 1000));
+    client_.set_runtime_major(facts_.major);
+    Status read;
+    if (!is_old) read = co_await client_.read_environment();
+    if (!read && read.error().code == ETIMEDOUT) co_return read;
+    if (!read)
+      warnings.push_back("its environment could not be read, so match.env cannot hold: " +
+                         read.error().message);
+    facts_.environment = client_.environment();
+    facts_.instance = info->cookie.text();
+    facts_.pid = info->pid;
+    facts_.version = info->version;
+    const Timestamp now = monotonic_now();
+    start_up.found(socket ? now - (utc_now() - socket->created) : now, now,
+                   asks_to_be_suspended(facts_.environment));
+  }
+  start_up.saw_command_line(own_command_line, monotonic_now());
+  facts_.name =
+      info->entry_assembly.empty() ? name_from_command_line(info->command_line) : info->entry_assembly;
+  facts_.command_line = info->command_line;
+  co_return Status();
+}
+
+io::Task<> Process::watch_pid(std::shared_ptr<io::Stream> pid_stream) {
+  const Status exited = co_await pid_stream->readable();
+  if (exited) pid_exited_at_ = monotonic_now();
+  pid_watched_ = false;
+  suspect_exit();
+}
+
+bool Process::seems_alive() {
+  if (pid_exited_at_ != never)
+    return open_sessions_ > 0 && monotonic_now() < pid_exited_at_ + drain_after_exit;
+  if (open_sessions_ > 0) return true;
+  // A paused process does not reconnect to the listener, but it is still there.
+  if (pid_watched_ && !hung_up_ && !client_.route().socket()) return true;
+  return client_.route().probe();
+}
+
+io::Task<> Process::wait_for_exit() {
+  client_.route().on_hangup = [this] {
+    hung_up_ = true;
+    suspect_exit();
+  };
+  std::shared_ptr<io::Stream> pid_stream;
+  if (FileDescriptor pid_file(static_cast<int>(syscall(SYS_pidfd_open, host_pid(), 0))); pid_file) {
+    pid_stream = std::make_shared<io::Stream>(std::move(pid_file));
+    pid_watched_ = true;
+    io::spawn(shared_from_this(), watch_pid(pid_stream));
+  }
+  Timestamp next_probe = 0;
+  while (true) {
+    const Timestamp now = monotonic_now();
+    const bool suspected = now < suspected_until_;
+    const bool would_hear = pid_watched_ || open_sessions_ > 0;
+    if ((suspected || !would_hear) && now >= next_probe) {
+      if (!seems_alive()) break;
+      next_probe = now + (suspected ? 20 * millisecond : exit_probe_interval);
+    }
+    const Timestamp suspicion = suspected_until_;
+    co_await changed.wait(would_hear && !suspected ? never : next_probe);
+    if (suspected_until_ != suspicion) next_probe = 0;
+  }
+  // A clean exit ends each stream with its tag, even if a child still holds the socket.
+  if (pid_exited_at_ != never && open_sessions_ > 0) saw_cut_stream_ = true;
+  if (pid_stream) pid_stream->close();
+  client_.route().on_hangup = nullptr;
+  gone_ = true;
+  changed.notify();
+}
+
+void Process::suspect_exit() {
+  suspected_until_ = monotonic_now() + drain_after_exit + 200 * millisecond;
+  changed.notify();
+}
+
+void Process::source_settled() {
+  if (--opening_sources_ == 0) changed.notify();
+}
+
+void Process::session_opened() {
+  ++open_sessions_;
+  // Signs from before say nothing of how it will end, unless it is ending now.
+  if (!is_suspected()) saw_end_tag_ = saw_cut_stream_ = false;
+}
+
+void Process::session_ended(SessionEnd how) {
+  --open_sessions_;
+  saw_end_tag_ = saw_end_tag_ || how == SessionEnd::end_tag;
+  saw_cut_stream_ = saw_cut_stream_ || how == SessionEnd::cut;
+  if (how != SessionEnd::by_us) suspect_exit();
+  changed.notify();
+}
+
+io::Task<> Process::wait_for_sessions_to_end(Timestamp deadline) {
+  while (open_sessions_ + opening_sources_ > 0 && monotonic_now() < deadline) co_await changed.wait(deadline);
+}
+
+io::Task<> Process::wait_for_sources(Timestamp deadline) {
+  while (opening_sources_ > 0 && monotonic_now() < deadline) co_await changed.wait(deadline);
+}
+
+}  // namespace ep::daemon

@@ -1,0 +1,121 @@
+#include "daemon/recording/pipeline.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "daemon/sources/source.hpp"
+
+namespace ep::daemon {
+namespace {
+
+// Past this, in a flood, events go out before those of other threads and sources have come.
+constexpr size_t max_held_bytes = 8 * mebibyte;
+constexpr size_t max_named_threads_per_batch = 512;
+
+}  // namespace
+
+uint64_t Pipeline::Totals::all_lost() const {
+  return std::accumulate(lost.begin(), lost.end(), uint64_t{0});
+}
+
+Pipeline::Pipeline(ProcessPtr process, const config::Policy& policy, bool with_activities,
+                   std::shared_ptr<const nettrace::MethodMap> names, Emit emit)
+    : process_(std::move(process)), stacks_(policy.stacks), names_(std::move(names)), emit_(std::move(emit)) {
+  if (!policy.redact.empty()) redactor_.emplace(policy.redact);
+  if (with_activities && policy.cpu) activities_.emplace();
+}
+
+uint32_t Pipeline::add_input(Selection selection) {
+  inputs_.push_back(std::move(selection));
+  return static_cast<uint32_t>(inputs_.size() - 1);
+}
+
+void Pipeline::push(uint32_t input, const nettrace::BlockPtr& block) {
+  merger_.push(block, input);
+  while (merger_.held_bytes() > max_held_bytes) {
+    if (const nettrace::Event* event = merger_.next(never)) take(*event, never);
+  }
+}
+
+void Pipeline::add_gap(const nettrace::Gap& gap) {
+  totals_.lost[static_cast<size_t>(gap.reason)] += gap.events;
+  const auto same = std::ranges::find(gaps_, gap.reason, &nettrace::Gap::reason);
+  if (same == gaps_.end()) return gaps_.push_back(gap);
+  same->events += gap.events;
+  same->length += gap.length;
+}
+
+void Pipeline::release(Timestamp until) {
+  while (const nettrace::Event* event = merger_.next(until)) take(*event, until);
+  // A gap waits for the events that are held, so that it stands near where it happened.
+  if (!builder_.empty() || (merger_.empty() && !gaps_.empty())) flush();
+}
+
+bool Pipeline::rewrite_payload(nettrace::Event& event) {
+  if (redactor_) {
+    const std::optional<Bytes> payload = redactor_->redact(event);
+    if (!payload) return false;
+    event.payload = *payload;
+  }
+  if (!activities_) return true;
+  activities_->observe(event);
+  if (event.type->kind == nettrace::Kind::sample && event.type->version != 0) {
+    nettrace::Sample sample = nettrace::decode_sample(event);
+    auto current = activities_->current(event.thread);
+    sample.activity = std::move(current.innermost);
+    sample.root_activity = std::move(current.root);
+    sample_ = nettrace::encode(sample);
+    event.payload = sample_.payload;
+  }
+  return true;
+}
+
+void Pipeline::take(const nettrace::Event& event, Timestamp until) {
+  Selection& selection = inputs_[merger_.origin()];
+  const Selection::Verdict verdict = selection.verdict(*event.type);
+  if (verdict == Selection::Verdict::drop) return;
+  if (verdict == Selection::Verdict::look_closer && !selection.keeps(event, process_->sampler_windows))
+    return;
+
+  // Within a batch an address means one method, which is what lets a file name it.
+  if (event.time >= cut_at_ && !builder_.empty()) flush();
+  if (builder_.empty() && names_) cut_at_ = names_->next_reuse_after(event.time);
+
+  nettrace::Event kept = event;
+  if (!stacks_ && event.type->kind != nettrace::Kind::sample) kept.stack = {};
+  const bool rewrites = redactor_ || activities_;
+  if ((rewrites && !rewrite_payload(kept)) || !builder_.add(kept)) {
+    return add_gap({nettrace::GapReason::undecodable, 1, 0});
+  }
+  if (std::exchange(last_thread_, event.thread) != event.thread &&
+      threads_.size() < max_named_threads_per_batch) {
+    threads_.insert(event.thread);
+  }
+  if (verdict == Selection::Verdict::keep && !rewrites) {
+    builder_.add_repeats(merger_.take_repeats(std::min(until, cut_at_ - 1), builder_.room()));
+  }
+  if (builder_.full()) flush();
+}
+
+void Pipeline::flush() {
+  auto batch = std::make_shared<nettrace::Batch>();
+  nettrace::Block& block = batch->block;
+  block = builder_.finish();
+  const Timestamp now = monotonic_now();
+  if (block.events == 0) block.first = block.last = std::max(latest_, now - 2 * arrival_delay);
+  if (block.rows.capacity() > block.rows.size() + block.rows.size() / 4) block.rows.shrink_to_fit();
+  latest_ = std::max(latest_, block.last);
+  batch->gaps = std::exchange(gaps_, {});
+  batch->utc_offset = utc_now() - now;
+  for (const uint64_t thread : threads_) {
+    const std::string& name = process_->threads.name(process_->host_pid(), thread);
+    if (!name.empty()) batch->threads.push_back({thread, name});
+  }
+  threads_.clear();
+  last_thread_ = 0;
+  totals_.events += block.events;
+  totals_.bytes += block.rows.size();
+  emit_(batch);
+}
+
+}  // namespace ep::daemon

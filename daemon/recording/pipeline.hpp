@@ -1,0 +1,68 @@
+#pragma once
+
+#include "analysis/profile/activity_tracker.hpp"
+#include "daemon/recording/selection.hpp"
+#include "nettrace/batch.hpp"
+#include "nettrace/block_builder.hpp"
+#include "nettrace/merger.hpp"
+#include "nettrace/method_map.hpp"
+#include "nettrace/redactor.hpp"
+
+namespace ep::daemon {
+
+// Turns the blocks of a recording's sources into its batches: in time order, with only what the policy asked
+// for, and redacted.
+class Pipeline {
+ public:
+  struct Totals {
+    uint64_t events = 0;
+    uint64_t bytes = 0;
+    std::array<uint64_t, nettrace::gap_reason_count> lost{};
+
+    uint64_t all_lost() const;
+  };
+  using Emit = std::function<void(const nettrace::BatchPtr&)>;
+
+  // `names` may be null.
+  Pipeline(ProcessPtr process, const config::Policy& policy, bool with_activities,
+           std::shared_ptr<const nettrace::MethodMap> names, Emit emit);
+
+  // Gives the number to push() its blocks under.
+  uint32_t add_input(Selection selection);
+  void push(uint32_t input, const nettrace::BlockPtr& block);
+  uint64_t events_caused(uint32_t input, const nettrace::Block& block) {
+    return inputs_[input].events_caused(block);
+  }
+  void add_gap(const nettrace::Gap& gap);
+  // Sends on all events up to this time.
+  void release(Timestamp until);
+
+  bool holds_anything() const { return !merger_.empty() || !gaps_.empty(); }
+  size_t held_bytes() const { return merger_.held_bytes(); }
+  const Totals& totals() const { return totals_; }
+
+ private:
+  void take(const nettrace::Event& event, Timestamp until);
+  bool rewrite_payload(nettrace::Event& event);
+  void flush();
+
+  ProcessPtr process_;
+  bool stacks_;
+  std::shared_ptr<const nettrace::MethodMap> names_;
+  Emit emit_;
+  std::optional<nettrace::Redactor> redactor_;
+  std::optional<analysis::ActivityTracker> activities_;
+  nettrace::EncodedEvent sample_;
+
+  std::vector<Selection> inputs_;
+  nettrace::Merger merger_;
+  nettrace::BlockBuilder builder_;
+  std::vector<nettrace::Gap> gaps_;
+  std::unordered_set<uint64_t> threads_;
+  uint64_t last_thread_ = 0;
+  Timestamp cut_at_ = never;
+  Timestamp latest_ = 0;
+  Totals totals_;
+};
+
+}  // namespace ep::daemon

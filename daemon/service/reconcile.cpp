@@ -1,0 +1,59 @@
+#include "daemon/service/reconcile.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace ep::daemon {
+namespace {
+
+bool all_hold(const config::StringMap& globs, const std::map<std::string, std::string>& values) {
+  return std::ranges::all_of(globs, [&](const auto& glob) {
+    const auto value = values.find(glob.first);
+    return value != values.end() && glob_match(glob.second, value->second);
+  });
+}
+
+std::optional<Decision> decide(const config::Policy& policy, const Run* run, bool requested, Timestamp now) {
+  using enum Decision::Action;
+  const bool armed = requested || policy.start == config::Start::attach;
+  if (policy.duration && run != nullptr) {
+    const Timestamp end = run->started + *policy.duration;
+    if (!run->cut_short && now < end) return Decision{record, end};
+    if (!policy.every || !armed) return Decision{done};
+    if (const Timestamp next = run->started + *policy.every; now < next) return Decision{wait, next};
+  }
+  if (armed) return policy.duration ? Decision{begin_run, now + *policy.duration} : Decision{record};
+  if (policy.start == config::Start::trigger) return Decision{wait};
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool matches(const config::Match& match, const ProcessFacts& process, const config::StringMap& labels) {
+  const auto holds = [](const std::optional<std::string>& glob, std::string_view text) {
+    return !glob || glob_match(*glob, text);
+  };
+  return holds(match.name, process.name) && holds(match.command_line, process.command_line) &&
+         holds(match.pid, std::to_string(process.pid)) && all_hold(match.env, process.environment) &&
+         all_hold(match.labels, labels);
+}
+
+std::map<RecordingKey, Decision> reconcile(const config::Config& config,
+                                           const std::vector<const ProcessFacts*>& processes,
+                                           const RunBook& book, Timestamp now) {
+  std::map<RecordingKey, Decision> decisions;
+  for (const auto& [name, policy] : config.policies) {
+    for (const ProcessFacts* process : processes) {
+      if (!policy.enabled || !matches(policy.match, *process, config.labels)) continue;
+      const RecordingKey key{name, process->instance};
+      const auto run = book.runs.find(key);
+      const auto decision =
+          decide(policy, run == book.runs.end() ? nullptr : &run->second, book.requests.contains(key), now);
+      if (decision) decisions.emplace(key, *decision);
+    }
+  }
+  return decisions;
+}
+
+}  // namespace ep::daemon

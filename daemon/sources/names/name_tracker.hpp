@@ -1,0 +1,72 @@
+#pragma once
+
+#include "daemon/sources/eventpipe/session.hpp"
+#include "nettrace/merger.hpp"
+#include "nettrace/method_map.hpp"
+
+namespace ep::daemon {
+
+// Keeps a process's method map current, for as long as any recording uses it.
+//
+// A session announces each method as it is compiled. Those from before come from a snapshot: a session that
+// is stopped at once, for its rundown. A ReadyToRun method is announced on first use but without its size,
+// and guessing would misname the stubs that lie between methods; so it is named by a later snapshot, which is
+// taken only if an unknown address turns up in a stack: soon if it lies just after such a method's start.
+class NameTracker : public std::enable_shared_from_this<NameTracker> {
+ public:
+  // Each call needs a leave().
+  static std::shared_ptr<NameTracker> join(const ProcessPtr& process);
+  void leave();
+  explicit NameTracker(ProcessPtr process);
+
+  const std::shared_ptr<nettrace::MethodMap>& map() const { return map_; }
+  bool opening() const { return live_ && live_->state() == Source::State::opening; }
+  bool has_snapshot() const { return has_snapshot_; }
+  std::vector<std::string> warnings() const;
+
+  // Asks for a snapshot if one could name more of these stacks. Gives the time by which it should be in the
+  // map, or 0 if there is none worth waiting for.
+  Timestamp ask_for_names(const nettrace::Block& block);
+  // Before a recording's last events go out: ends when the map has all that it can have for them.
+  io::Task<> catch_up();
+  // The two halves of that, for events that have already gone out. It overrides the limit on snapshots.
+  void hurry();
+  io::Task<> wait_for_snapshots(Timestamp deadline);
+  void abort();
+
+ private:
+  io::Task<> run();
+  void open_live();
+  void apply_live_events();
+  void note_unsized_method(const nettrace::Event& event);
+  bool is_stale() const { return may_lack_any_ || !unsized_.empty(); }
+  bool snapshot_could_name(uint64_t address) const;
+  io::Task<> take_snapshot();
+  Timestamp next_snapshot_allowed() const;
+  void notify();
+
+  ProcessPtr process_;
+  std::shared_ptr<nettrace::MethodMap> map_ = std::make_shared<nettrace::MethodMap>();
+  int users_ = 0;
+  bool aborted_ = false;
+  io::Signal changed_;
+
+  std::shared_ptr<Session> live_;
+  nettrace::Merger live_events_;
+  io::Alarm apply_alarm_;
+
+  std::shared_ptr<Session> snapshot_;
+  std::vector<std::string> snapshot_warnings_;
+  bool may_lack_any_ = true;    // at the start, and after a loss
+  std::set<uint64_t> unsized_;  // where the ReadyToRun methods start that the map lacks
+  bool wanted_ = true;          // someone has asked for a snapshot
+  bool urgent_ = false;
+  bool has_snapshot_ = false;
+  uint64_t snapshots_ = 0;
+  uint64_t snapshots_awaited_ = 0;
+  Timestamp last_snapshot_at_ = 0;
+  Timestamp paid_until_ = 0;  // a token bucket, kept as the time at which it is full again
+  Nanos snapshot_price_ = 0;
+};
+
+}  // namespace ep::daemon

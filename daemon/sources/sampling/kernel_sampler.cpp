@@ -1,0 +1,69 @@
+#include "daemon/sources/sampling/kernel_sampler.hpp"
+
+#include <algorithm>
+
+namespace ep::daemon {
+
+KernelSampler::KernelSampler(ProcessPtr process, const config::Cpu& settings,
+                             const std::shared_ptr<NameTracker>& names)
+    : CpuSource(std::move(process)),
+      settings_(settings),
+      inbox_{.pid = process_->host_pid(), .filled = &wake_} {
+  if (names) native_code_.emplace(inbox_.pid, names->map());
+}
+
+io::Task<Status> KernelSampler::run() {
+  if (inbox_.pid == 0) {
+    co_return fail(
+        "the kernel's sampler cannot be used: the app is not visible in eventpiped's PID namespace; share "
+        "that (shareProcessNamespace, or --pid), and allow perf_event_open");
+  }
+  auto group = co_await SamplingGroup::join(settings_, inbox_);
+  if (!group) co_return fail("the kernel's sampler cannot be used: {}", group.error().message);
+  group_ = *group;
+  set_streaming();
+  while (!stopping_ && !group_->failure()) {
+    if (inbox_.samples.empty() && inbox_.lost == 0) co_await wake_.wait();
+    co_await send_samples();
+  }
+  group_->leave(inbox_);
+  co_await send_samples();
+  if (const auto& failure = group_->failure())
+    co_return fail("the kernel's sampler stopped: {}", failure->message);
+  co_return Status();
+}
+
+io::Task<> KernelSampler::send_samples() {
+  if (inbox_.lost > 0)
+    emit(nettrace::Gap{nettrace::GapReason::kernel_buffer, std::exchange(inbox_.lost, 0), 0});
+  std::vector<KernelSample> samples = std::exchange(inbox_.samples, {});
+  if (samples.empty()) co_return;
+  std::ranges::sort(samples, {}, &KernelSample::time);
+  sending_from_ = samples.front().time - 1;
+  const std::function<void()> name_frames = [&] {
+    for (KernelSample& sample : samples) native_code_->name_and_fold(sample.frames, sample.time);
+  };
+  if (native_code_) co_await io::run_on(proc_worker(), name_frames);
+  for (const KernelSample& sample : samples) {
+    add_sample({.measure = nettrace::Sample::Measure::cpu, .weight = sample.weight}, sample.time,
+               process_->threads.inner_id(inbox_.pid, sample.thread), sample.frames);
+  }
+  flush_samples();
+  sending_from_ = never;
+}
+
+Timestamp KernelSampler::complete_until(Timestamp now) const {
+  const Timestamp waiting = inbox_.samples.empty() ? never : now - second;
+  return std::min({now, waiting, sending_from_, group_ ? group_->drained_until() : never});
+}
+
+SamplerStatus KernelSampler::status() const {
+  SamplerStatus status{.sampler = config::Cpu::Sampler::kernel, .detail = "not running", .duty_cycle = 0};
+  if (!group_) return status;
+  status.detail = group_->is_per_cpu() ? "one event for each CPU" : "events on each thread";
+  status.duty_cycle = group_->schedule().duty_cycle;
+  status.estimated_cost = group_->schedule().cost;
+  return status;
+}
+
+}  // namespace ep::daemon

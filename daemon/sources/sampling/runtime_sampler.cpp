@@ -1,0 +1,218 @@
+#include "daemon/sources/sampling/runtime_sampler.hpp"
+
+#include <algorithm>
+
+#include "analysis/profile/wait_frames.hpp"
+#include "daemon/sources/sampling/sampling_group.hpp"
+#include "ipc/procfs.hpp"
+
+namespace ep::daemon {
+namespace {
+
+using nettrace::Kind;
+using Measure = nettrace::Sample::Measure;
+
+constexpr uint64_t burst_buffer = 32 * mebibyte;
+// Enabling the runtime's provider has effects of its own, so only some bursts ask it for their suspensions.
+constexpr uint64_t bursts_between_measurements = 8;
+constexpr int most_idle_stretch = 4;
+// Less than this is a thread that woke only to be sampled. It adds up until it is more.
+constexpr Nanos least_weight = 50 * microsecond;
+constexpr size_t max_accounted_threads = 8192;
+
+SessionSettings burst_settings(bool with_suspensions) {
+  SessionSettings settings{
+      {{.name = std::string(nettrace::sampler_provider), .keywords = 0}}, burst_buffer, 0, true};
+  if (with_suspensions) {
+    settings.providers.push_back({.name = std::string(nettrace::runtime_provider),
+                                  .keywords = 0x1,
+                                  .events = {config::EventFilter::Mode::include, {3, 9}}});
+  }
+  return settings;
+}
+
+}  // namespace
+
+RuntimeSampler::RuntimeSampler(ProcessPtr process, const config::Cpu& settings,
+                               std::shared_ptr<NameTracker> names)
+    : CpuSource(std::move(process)),
+      settings_(settings),
+      names_(std::move(names)),
+      namer_(names_ ? names_->map() : nullptr) {}
+
+void RuntimeSampler::read_cpu_clocks() {
+  const int pid = process_->host_pid();
+  if (pid == 0 || settings_.mode != config::Cpu::Mode::cpu) return;
+  for (const int outer : ipc::procfs::list_threads(pid)) {
+    const uint64_t thread = process_->threads.inner_id(pid, outer);
+    if (const auto time = process_->threads.cpu_time(pid, thread)) cpu_accounted_[thread] = *time;
+  }
+  has_cpu_clocks_ = !cpu_accounted_.empty();
+}
+
+// An idle app is left alone until it has used a sample's worth of CPU.
+bool RuntimeSampler::is_worth_a_burst() const {
+  if (process_->is_suspected()) return false;
+  const auto used = has_cpu_clocks_ ? process_cpu_time(process_->host_pid()) : std::nullopt;
+  return !used ||
+         *used - process_cpu_at_last_burst_ >= std::max(second / settings_.frequency, 10 * millisecond);
+}
+
+io::Task<Status> RuntimeSampler::run() {
+  read_cpu_clocks();
+  if (process_->facts().major < 5) {
+    warnings_.emplace_back(
+        "on .NET Core 3.1 other sessions can stop or prolong the runtime's sampler; prefer sampler: kernel");
+  }
+  set_streaming();
+  Timestamp last_burst = monotonic_now();
+  co_await wait_out_start_up();
+  // Waiting threads are told by their names.
+  while (names_ && !names_->has_snapshot() && !stopping_ && monotonic_now() < last_burst + 2 * second) {
+    co_await pause_until(monotonic_now() + 50 * millisecond);
+  }
+  Nanos wait = 50 * millisecond;
+  int idle_stretch = 1;
+  while (true) {
+    co_await pause_until(monotonic_now() + jittered(wait));
+    if (stopping_) co_return Status();
+    const BurstSchedule schedule = schedule_bursts(settings_, tick_cost_);
+    wait = schedule.interval;
+    if (!is_worth_a_burst()) {
+      duty_cycle_ = cost_ = 0;
+      continue;
+    }
+
+    const Timestamp began = burst_began_ = monotonic_now();
+    Burst burst;
+    Status collected = co_await collect(burst, schedule.ticks);
+    read_burst(burst);
+    const size_t sent = send_samples(burst, began - std::exchange(last_burst, began));
+    burst_began_ = never;
+    if (!collected) co_return collected;
+    process_cpu_at_last_burst_ = process_cpu_time(process_->host_pid()).value_or(0);
+
+    // A burst that ran over, because its stop had to wait, is paid for by a longer pause.
+    const Nanos cost = burst_cost(burst.ticks, tick_cost_);
+    idle_stretch = sent > 0 || has_cpu_clocks_ ? 1 : std::min(idle_stretch + 1, most_idle_stretch);
+    const Nanos interval = std::max(schedule.interval * idle_stretch, time_to_afford(settings_, cost));
+    duty_cycle_ = std::min(
+        1.0, static_cast<double>(burst.ticks * (runtime_tick + tick_cost_)) / static_cast<double>(interval));
+    cost_ = static_cast<double>(cost) / static_cast<double>(interval);
+    wait = std::max(interval - (monotonic_now() - began), 10 * millisecond);
+  }
+}
+
+io::Task<Status> RuntimeSampler::collect(Burst& burst, int64_t ticks) {
+  const bool measures = !tick_cost_measured_ || bursts_ < 3 || bursts_ % bursts_between_measurements == 0;
+  ++bursts_;
+  session_ = std::make_shared<Session>(process_, burst_settings(measures));
+  // The first tick comes at once, and one more while the stop is on its way.
+  session_->stop_after((ticks - 1) * (runtime_tick + std::min(tick_cost_, runtime_tick)));
+  session_->start({.block =
+                       [this, &burst](const nettrace::BlockPtr& block) {
+                         burst.bytes += block->rows.size();
+                         if (burst.bytes <= burst_buffer / 8) return burst.blocks.push_back(block);
+                         emit(nettrace::Gap{nettrace::GapReason::other, block->events, 0});
+                       },
+                   .gap = [this](const nettrace::Gap& gap) { emit(gap); },
+                   .changed = [this] { wake_.notify(); }});
+  while (!session_->ended()) co_await wake_.wait();
+  const std::shared_ptr<Session> session = std::exchange(session_, nullptr);
+  for (const std::string& warning : session->warnings()) {
+    if (std::ranges::count(warnings_, warning) == 0) warnings_.push_back(warning);
+  }
+  if (const auto& failure = session->failure()) co_return *failure;
+  co_return Status();
+}
+
+void RuntimeSampler::on_abort() {
+  if (session_) session_->abort();
+}
+
+void RuntimeSampler::read_burst(Burst& burst) {
+  nettrace::Merger merger;
+  for (const nettrace::BlockPtr& block : burst.blocks) merger.push(block);
+  std::unordered_map<uint64_t, int64_t> samples_of_thread;
+  std::unordered_map<uint64_t, Timestamp> suspended_at;
+  Nanos suspended = 0;
+  int64_t suspensions = 0;
+  while (const nettrace::Event* event = merger.next(never)) {
+    const Kind kind = event->type->kind;
+    if (kind == Kind::sample) {
+      burst.samples.push_back(*event);
+      burst.ticks = std::max(burst.ticks, ++samples_of_thread[event->thread]);
+    } else if (kind == Kind::suspend_begin && Cursor(event->payload).u32() == 0) {
+      suspended_at[event->thread] = event->time;
+    } else if (const auto began = suspended_at.find(event->thread);
+               kind == Kind::restart_end && began != suspended_at.end()) {
+      suspended += std::clamp<Nanos>(event->time - began->second, 0, second);
+      ++suspensions;
+      suspended_at.erase(began);
+    }
+  }
+  if (suspensions == 0) return;
+  const Nanos measured = suspended / suspensions;
+  tick_cost_ = std::exchange(tick_cost_measured_, true) ? (tick_cost_ + measured) / 2 : measured;
+}
+
+bool RuntimeSampler::is_running(const nettrace::Event& sample) {
+  if (sample.stack.empty()) return false;
+  // The runtime's mark is weak evidence. A sleeper's first sample of a session says "in managed code", and
+  // from .NET 9 managed loops are said to be outside it.
+  const bool outside_managed_code = !nettrace::decode_sample(sample).managed &&
+                                    analysis::marks_managed_samples(std::to_string(process_->facts().major));
+  if (!names_) return has_cpu_clocks_ || !outside_managed_code;
+  return !analysis::is_waiting(sample.stack, sample.time, namer_, outside_managed_code);
+}
+
+// What a thread has used since it was last caught running is shared among its samples.
+std::unordered_map<uint64_t, Nanos> RuntimeSampler::weigh_by_cpu_time(
+    const std::vector<nettrace::Event>& running) {
+  std::unordered_map<uint64_t, Nanos> weights;
+  for (const nettrace::Event& sample : running) ++weights[sample.thread];
+  if (cpu_accounted_.size() > max_accounted_threads) {
+    cpu_accounted_.clear();
+    read_cpu_clocks();
+  }
+  for (auto& [thread, weight] : weights) {
+    const int64_t samples = std::exchange(weight, 0);
+    const auto used = process_->threads.cpu_time(process_->host_pid(), thread);
+    if (!used) continue;
+    Nanos& accounted = cpu_accounted_[thread];
+    if (*used < accounted) accounted = 0;  // a new thread with an old id
+    if ((*used - accounted) / samples >= least_weight)
+      weight = (*used - std::exchange(accounted, *used)) / samples;
+  }
+  return weights;
+}
+
+size_t RuntimeSampler::send_samples(Burst& burst, Nanos stands_for) {
+  const bool is_wall = settings_.mode == config::Cpu::Mode::wall;
+  if (!is_wall)
+    std::erase_if(burst.samples, [&](const nettrace::Event& sample) { return !is_running(sample); });
+  auto weights = has_cpu_clocks_ ? weigh_by_cpu_time(burst.samples) : std::unordered_map<uint64_t, Nanos>();
+  const Measure measure = is_wall ? Measure::wall : has_cpu_clocks_ ? Measure::cpu : Measure::estimated_cpu;
+  size_t sent = 0;
+  for (const nettrace::Event& sample : burst.samples) {
+    const Nanos weight = has_cpu_clocks_ ? weights[sample.thread] : stands_for / burst.ticks;
+    if (weight == 0) continue;
+    add_sample({.managed = !is_wall || is_running(sample), .measure = measure, .weight = weight}, sample.time,
+               sample.thread, sample.stack);
+    ++sent;
+  }
+  flush_samples();
+  return sent;
+}
+
+SamplerStatus RuntimeSampler::status() const {
+  const bool is_wall = settings_.mode == config::Cpu::Mode::wall;
+  const std::string_view weights = is_wall ? "waiting threads too"
+                                   : has_cpu_clocks_
+                                       ? "weighted by each thread's CPU time"
+                                       : "known waits left out, as /proc does not show the app's threads";
+  return {config::Cpu::Sampler::runtime, fmt::format("in bursts, {}", weights), duty_cycle_, cost_,
+          !is_wall && !has_cpu_clocks_};
+}
+
+}  // namespace ep::daemon

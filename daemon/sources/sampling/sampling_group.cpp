@@ -1,0 +1,190 @@
+#include "daemon/sources/sampling/sampling_group.hpp"
+
+#include <ctime>
+
+#include "base/text.hpp"
+#include "daemon/process/process.hpp"
+#include "ipc/procfs.hpp"
+
+namespace ep::daemon {
+namespace {
+
+constexpr Nanos drain_interval = 250 * millisecond;
+constexpr Nanos reschedule_interval = second;
+constexpr Nanos shortest_adapted_period = 250 * microsecond;
+constexpr size_t max_inbox_samples = 20'000;
+
+uint64_t count_context_switches(int pid) {
+  uint64_t switches = 0;
+  for (const int thread : ipc::procfs::list_threads(pid)) {
+    const std::string line = ipc::procfs::read(pid, fmt::format("task/{}/schedstat", thread));
+    switches += ipc::procfs::leading_number(split(line, ' ').back());
+  }
+  return switches;
+}
+
+}  // namespace
+
+std::optional<Nanos> process_cpu_time(int pid) {
+  clockid_t clock{};
+  timespec time{};
+  if (pid == 0 || clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0)
+    return std::nullopt;
+  return time.tv_sec * second + time.tv_nsec;
+}
+
+SamplingGroup::SamplingGroup(const config::Cpu& settings, int pid)
+    : settings_(settings),
+      pid_(pid),
+      schedule_(schedule_kernel_sampler(settings, {})),
+      cpu_accounted_(process_cpu_time(pid).value_or(0)) {}
+
+io::Task<Result<std::shared_ptr<SamplingGroup>>> SamplingGroup::join(config::Cpu settings, Inbox& inbox) {
+  static std::map<std::pair<uint32_t, double>, std::weak_ptr<SamplingGroup>> per_cpu_groups;
+  std::erase_if(per_cpu_groups, [](const auto& entry) { return entry.second.expired(); });
+  std::weak_ptr<SamplingGroup>& shared = per_cpu_groups[{settings.frequency, settings.budget}];
+  std::shared_ptr<SamplingGroup> group = shared.lock();
+  if (group && !group->inboxes_.empty()) {
+    group->inboxes_.emplace(inbox.pid, &inbox);
+    while (group->opening_) co_await group->changed_.wait();
+  } else {
+    shared = group = std::make_shared<SamplingGroup>(settings, 0);
+    std::ignore = co_await group->start(inbox);
+  }
+  if (!group->failure_) co_return group;
+  group->leave(inbox);
+
+  group = std::make_shared<SamplingGroup>(settings, inbox.pid);
+  const Status started = co_await group->start(inbox);
+  if (!started) co_return started.error();
+  co_return group;
+}
+
+io::Task<Status> SamplingGroup::start(Inbox& inbox) {
+  inboxes_.emplace(inbox.pid, &inbox);
+  co_await reschedule();
+  Status opened = co_await open();
+  opening_ = false;
+  changed_.notify();
+  if (opened) io::spawn(shared_from_this(), run());
+  co_return opened;
+}
+
+void SamplingGroup::leave(Inbox& inbox) {
+  drain();
+  std::erase_if(inboxes_, [&](const auto& entry) { return entry.second == &inbox; });
+  changed_.notify();
+}
+
+io::Task<Status> SamplingGroup::open() {
+  Result<std::unique_ptr<PerfEvents>> opened = Error{};
+  const Nanos window_period = schedule_.period / (schedule_.duty_cycle < 1 ? period_divisor_ : 1);
+  const std::function<void()> job = [&, period = window_period] {
+    opened = is_per_cpu() ? PerfEvents::open_for_all_processes(period)
+                          : PerfEvents::open_for_process(pid_, period);
+  };
+  drained_at_ = monotonic_now();
+  co_await io::run_on(proc_worker(), job);
+  if (!opened) {
+    failure_ = opened.error();
+    for (const auto& [pid, inbox] : inboxes_) inbox->filled->notify();
+    co_return opened.error();
+  }
+  events_ = std::move(*opened);
+  open_schedule_ = schedule_;
+  if (!is_per_cpu()) descriptors_ = events_->descriptors();
+  co_return Status();
+}
+
+void SamplingGroup::close() {
+  proc_worker().post([events = std::shared_ptr<PerfEvents>(std::move(events_))] {});
+}
+
+io::Task<> SamplingGroup::pause(Nanos length) {
+  const Timestamp end = monotonic_now() + length;
+  while (!inboxes_.empty() && monotonic_now() < end) co_await changed_.wait(end);
+}
+
+// Events on threads cost something at each context switch, so their schedule follows the app's rate of those.
+io::Task<> SamplingGroup::reschedule() {
+  if (is_per_cpu()) co_return;
+  Activity now{monotonic_now(), process_cpu_time(pid_).value_or(0), activity_.switches};
+  const double seconds = static_cast<double>(now.time - activity_.time) / second;
+  const double busy_cores = static_cast<double>(now.cpu - activity_.cpu) / second / seconds;
+  // An app that hardly runs hardly switches, and is not worth a file for each thread.
+  const std::function<void()> job = [&] { now.switches = count_context_switches(pid_); };
+  if (activity_.time == 0 || busy_cores > 0.01) co_await io::run_on(proc_worker(), job);
+  const uint64_t switches = now.switches - std::min(now.switches, activity_.switches);
+  if (std::exchange(activity_, now).time == 0) co_return;
+  schedule_ =
+      schedule_kernel_sampler(settings_, {static_cast<double>(switches) / seconds, busy_cores, descriptors_});
+}
+
+io::Task<> SamplingGroup::run() {
+  bool is_first = true;
+  while (!inboxes_.empty() && !failure_) {
+    const bool in_windows = open_schedule_.duty_cycle < 1;
+    co_await pause(in_windows ? kernel_window : drain_interval);
+    const size_t samples = drain();
+    if (in_windows && !is_per_cpu()) adapt_period(samples);
+    if (in_windows) close();
+    if (in_windows || std::exchange(is_first, false) ||
+        monotonic_now() - activity_.time >= reschedule_interval) {
+      co_await reschedule();
+    }
+    if (!in_windows && schedule_.duty_cycle == 1) continue;
+    // Even a disabled event costs at each switch, so between windows they are closed.
+    drain();
+    close();
+    const auto between = static_cast<Nanos>(kernel_window * (1 / std::max(schedule_.duty_cycle, 1e-4) - 1));
+    // The first of the windows comes at any point of their cycle.
+    co_await pause(jittered(between) - (in_windows ? 0 : between / 2));
+    if (!inboxes_.empty()) std::ignore = co_await open();
+  }
+  close();
+}
+
+// Threads that each run for less than a period in a window bring no samples at all. So the period shortens
+// until some come, and lengthens again when more come than the schedule allows one busy core.
+void SamplingGroup::adapt_period(size_t samples_in_window) {
+  const auto allowed = static_cast<size_t>(kernel_window / open_schedule_.period);
+  if (samples_in_window > allowed) {
+    period_divisor_ = std::max<Nanos>(period_divisor_ / 2, 1);
+  } else if (samples_in_window == 0 &&
+             open_schedule_.period / period_divisor_ > shortest_adapted_period * 2) {
+    period_divisor_ *= 2;
+  }
+}
+
+size_t SamplingGroup::drain() {
+  if (!events_) return 0;
+  KernelRecords records;
+  drained_at_ = monotonic_now();
+  events_->drain(records);
+  auto weight = static_cast<Nanos>(static_cast<double>(open_schedule_.period) / open_schedule_.duty_cycle);
+  // A thread's timer starts afresh in each window, so where many threads each run a little, most of their
+  // time brings no sample. The process's own clock says how much the samples stand for.
+  if (const auto used = records.samples.empty() ? std::nullopt : process_cpu_time(pid_)) {
+    const Nanos unaccounted = *used - std::exchange(cpu_accounted_, *used);
+    if (open_schedule_.duty_cycle < 1) weight = std::max<Nanos>(unaccounted / std::ssize(records.samples), 1);
+  }
+  for (KernelSample& sample : records.samples) {
+    sample.weight = weight;
+    const auto [first, end] = inboxes_.equal_range(sample.pid);
+    for (auto entry = first; entry != end; ++entry) {
+      Inbox& inbox = *entry->second;
+      if (inbox.samples.size() < max_inbox_samples) {
+        inbox.samples.push_back(sample);
+      } else {
+        ++inbox.lost;
+      }
+    }
+  }
+  for (const auto& [pid, inbox] : inboxes_) {
+    inbox->lost += records.lost;  // the kernel does not say whose they were
+    if (!inbox->samples.empty() || inbox->lost > 0) inbox->filled->notify();
+  }
+  return records.samples.size();
+}
+
+}  // namespace ep::daemon

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <map>
+
+#include "daemon/sources/sampling/perf_events.hpp"
+#include "daemon/sources/sampling/sampling_budget.hpp"
+#include "io/loop.hpp"
+
+namespace ep::daemon {
+
+// Perf events, kept within a budget and drained for the samplers that use them. Events on CPUs serve every
+// process that is sampled with the same settings; events on threads serve one.
+class SamplingGroup : public std::enable_shared_from_this<SamplingGroup> {
+ public:
+  struct Inbox {
+    int pid = 0;
+    std::vector<KernelSample> samples;
+    uint64_t lost = 0;
+    io::Signal* filled = nullptr;
+  };
+
+  // Takes events on CPUs where that is allowed.
+  static io::Task<Result<std::shared_ptr<SamplingGroup>>> join(config::Cpu settings, Inbox& inbox);
+  // Drains into the inbox a last time.
+  void leave(Inbox& inbox);
+  // `pid` is 0 for events on CPUs.
+  SamplingGroup(const config::Cpu& settings, int pid);
+
+  bool is_per_cpu() const { return pid_ == 0; }
+  const KernelSchedule& schedule() const { return schedule_; }
+  // All samples before this are in the inboxes.
+  Timestamp drained_until() const { return events_ ? drained_at_ : never; }
+  const std::optional<Error>& failure() const { return failure_; }
+
+ private:
+  struct Activity {
+    Timestamp time = 0;
+    Nanos cpu = 0;
+    uint64_t switches = 0;
+  };
+
+  io::Task<Status> start(Inbox& inbox);
+  io::Task<Status> open();
+  void close();
+  io::Task<> run();
+  io::Task<> pause(Nanos length);
+  io::Task<> reschedule();
+  // Returns the number of samples.
+  size_t drain();
+  void adapt_period(size_t samples_in_window);
+
+  config::Cpu settings_;
+  int pid_;
+  KernelSchedule schedule_;
+  KernelSchedule open_schedule_;  // that of the events that are open
+  Nanos cpu_accounted_;           // the process's CPU time when samples last came
+  std::unique_ptr<PerfEvents> events_;
+  size_t descriptors_ = 0;
+  Nanos period_divisor_ = 1;  // in windows on threads
+  Timestamp drained_at_ = 0;
+  Activity activity_;
+  std::multimap<int, Inbox*> inboxes_;  // by pid
+  bool opening_ = true;
+  std::optional<Error> failure_;
+  io::Signal changed_;
+};
+
+// Of all its threads together. Any process's may be read.
+std::optional<Nanos> process_cpu_time(int pid);
+
+}  // namespace ep::daemon
