@@ -59,6 +59,12 @@ void write(Level level, std::string_view message) {
   }
 }
 
+bool Limiter::allows(Timestamp now) {
+  if (refilled_at_ - now > (burst_ - 1) * interval_) return false;
+  refilled_at_ = std::max(refilled_at_, now) + interval_;
+  return true;
+}
+
 void write_in_background() {
   if (the_log().worker == nullptr) the_log().worker = new Worker;
 }

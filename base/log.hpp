@@ -3,6 +3,8 @@
 
 #include <fmt/core.h>
 
+#include "base/time.hpp"
+
 namespace ep::log {
 
 enum class Level { debug, info, warning, error };
@@ -15,6 +17,20 @@ void write(Level level, std::string_view message);
 void write_in_background();
 // Waits for the queued lines, for a second at most.
 void flush();
+
+// Limits a kind of line that could repeat without end: `burst` lines at once, then one in each `interval`.
+class Limiter {
+ public:
+  Limiter(int burst, Nanos interval) : burst_(burst), interval_(interval) {}
+
+  // If it says yes, the line is counted.
+  bool allows(Timestamp now = monotonic_now());
+
+ private:
+  int burst_;
+  Nanos interval_;
+  Timestamp refilled_at_ = 0;  // when the whole burst is allowed again
+};
 
 template <typename... Args>
 void debug(fmt::format_string<Args...> format, Args&&... args) {

@@ -91,6 +91,7 @@ struct Policy {
   std::optional<uint64_t> max_rate;
   std::vector<std::string> redact;
   Start start = Start::attach;
+  Nanos min_age = 0;  // a younger process is left alone, unless it was started suspended
   std::optional<Nanos> duration;
   std::optional<Nanos> every;
   std::string revision;

@@ -8,8 +8,8 @@ namespace {
 constexpr uint32_t weighted_sample_version = 100;
 
 constexpr std::array<std::string_view, gap_reason_count> gap_reason_names{
-    "runtime_buffer", "kernel_buffer", "throttled",   "session_restart",
-    "undecodable",    "queue_full",    "sink_failed", "other"};
+    "runtime_buffer", "kernel_buffer", "throttled",      "session_restart", "undecodable", "queue_full",
+    "sink_failed",    "no_room",       "daemon_stalled", "too_large",       "other"};
 
 TypePtr own_type(uint32_t id, std::string_view name, std::string_view layout) {
   return make_event_type({.provider = own_provider, .id = id, .name = name, .layout = layout});

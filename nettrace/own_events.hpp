@@ -39,7 +39,10 @@ enum class GapReason : uint8_t {
   session_restart,  // a shared session changed, or a session broke
   undecodable,      // under `redact`, or past the limit on event types
   queue_full,
-  sink_failed,  // a write failed, or the receiver refused
+  sink_failed,     // a write failed, or the receiver refused
+  no_room,         // the source was held back, because the app was near one of its limits
+  daemon_stalled,  // the daemon did not run, and so did not read
+  too_large,       // the runtime drops an event of more than 64 KB
   other,
 };
 constexpr size_t gap_reason_count = static_cast<size_t>(GapReason::other) + 1;
