@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 
 tools=${EVENTPIPED_TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/eventpiped-tests}
+platform=linux-$(uname -m | sed 's/x86_64/x64/; s/aarch64/arm64/')
 export DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_NOLOGO=1 DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1
 
 # with_lock NAME COMMAND...: one checkout at a time makes each thing.
@@ -30,6 +31,21 @@ use_sdk() {
   fi
   DOTNET_ROOT=$(dirname "$(readlink -f "$(command -v dotnet)")")
   export DOTNET_ROOT
+}
+
+# download_packages FOLDER VERSION PACKAGE...: unpacks them in FOLDER/packages. Restoring a project is how the SDK
+# downloads a package.
+download_packages() {
+  local folder=$1 version=$2 packages
+  printf -v packages '%s;' "${@:3}"
+  mkdir -p "$folder"
+  cat >"$folder/download.csproj" <<PROJECT
+<Project Sdk="Microsoft.NET.Sdk">
+  <PropertyGroup><TargetFramework>net10.0</TargetFramework></PropertyGroup>
+  <ItemGroup><PackageDownload Include="$packages" Version="[$version]" /></ItemGroup>
+</Project>
+PROJECT
+  dotnet restore "$folder" --packages "$folder/packages" --disable-build-servers --verbosity quiet >&2
 }
 
 build_once() {

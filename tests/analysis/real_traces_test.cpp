@@ -124,7 +124,7 @@ TEST_CASE("TraceEvent's own test files read the same here", "[traces]") {
 }
 
 TEST_CASE("a fresh trace from each runtime reads as in TraceEvent, and gives every profile", "[traces]") {
-  const int runtime = GENERATE(3, 6, 8, 9, 10);
+  const int runtime = GENERATE(3, 6, 8, 9, 10, 11);
   CAPTURE(runtime);
   if (!require_runtime(runtime) || !require_tool("dotnet-trace")) return;
   const TempDir folder;

@@ -77,12 +77,12 @@ void check_split_beside_sleepers(int runtime, bool sees_proc, int sleepers = 5) 
 }  // namespace
 
 TEST_CASE("the runtime's sampler weighs by CPU time, and leaves sleepers out", "[weighted]") {
-  check_split_beside_sleepers(GENERATE(10, 9, 8, 6, 3), true);
+  check_split_beside_sleepers(GENERATE(11, 10, 9, 8, 6, 3), true);
 }
 
 TEST_CASE("without /proc the runtime's sampler drops known waits, and says that it estimates",
           "[estimated]") {
-  check_split_beside_sleepers(GENERATE(10, 9, 8, 6, 3), false);
+  check_split_beside_sleepers(GENERATE(11, 10, 9, 8, 6, 3), false);
 }
 
 TEST_CASE("a hundred sleeping threads stay out of a CPU profile", "[weighted]") {

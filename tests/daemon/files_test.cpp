@@ -5,7 +5,7 @@ namespace ep::test {
 
 TEST_CASE("rotated files lose and repeat nothing, and each names methods from before and after attach",
           "[files]") {
-  const int runtime = GENERATE(3, 6, 8, 9, 10);
+  const int runtime = GENERATE(3, 6, 8, 9, 10, 11);
   CAPTURE(runtime);
   if (!require_runtime(runtime)) return;
   const TempDir sockets;

@@ -39,7 +39,7 @@ TEST_CASE("a suspended app that refuses the session is resumed, and traced once 
 }
 
 TEST_CASE("reloads while an app is suspended do not crash it", "[harm]") {
-  const int runtime = GENERATE(6, 8, 9, 10);
+  const int runtime = GENERATE(6, 8, 9, 10, 11);
   CAPTURE(runtime);
   if (!require_runtime(runtime)) return;
   // The app waits for a second daemon, so the first one's sessions come and go in a suspended runtime.

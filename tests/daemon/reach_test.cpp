@@ -196,7 +196,7 @@ TEST_CASE("a dead listening socket is replaced; a live one or a file is refused"
 
 TEST_CASE("an app seen through both the folder and the listener is traced once, from its first event",
           "[reach]") {
-  const int runtime = GENERATE(6, 8, 9, 10);
+  const int runtime = GENERATE(6, 8, 9, 10, 11);
   CAPTURE(runtime);
   if (!require_runtime(runtime)) return;
   Daemon daemon(policy_file(numbers_policy("one", "stacks: true, match: {name: Target}"), "", listening));

@@ -7,7 +7,7 @@
 namespace ep::test {
 
 TEST_CASE("a reload adds and removes a session while another loses nothing", "[reload]") {
-  const int runtime = GENERATE(3, 6, 8, 9, 10);
+  const int runtime = GENERATE(3, 6, 8, 9, 10, 11);
   CAPTURE(runtime);
   if (!require_runtime(runtime)) return;
   const std::string steady = numbers_policy("steady");

@@ -8,7 +8,7 @@ namespace ep::test {
 
 TEST_CASE("100,000 events arrive by file and by socket, with stacks and rundown as each policy asked",
           "[sessions]") {
-  const int runtime = GENERATE(3, 6, 8, 9, 10);
+  const int runtime = GENERATE(3, 6, 8, 9, 10, 11);
   CAPTURE(runtime);
   if (!require_runtime(runtime)) return;
   const Receiver receiver(listen_tcp());

@@ -50,7 +50,7 @@ bool answers_status(const Daemon& daemon) {
 }  // namespace
 
 TEST_CASE("every runtime gives the same metrics", "[runtimes]") {
-  const int runtime = GENERATE(6, 8, 9, 10);
+  const int runtime = GENERATE(6, 8, 9, 10, 11);
   INFO(runtime);
   if (!require_runtime(runtime) || !require_tool("promtool")) return;
   const Exporter exporter({"all: {presets: [counters, gc, contention, exceptions, jit], interval: 200ms",
@@ -94,7 +94,7 @@ TEST_CASE("every runtime gives the same metrics", "[runtimes]") {
 }
 
 TEST_CASE("an app's counters and meters keep their values in another culture", "[runtimes]") {
-  const int runtime = GENERATE(6, 8, 9, 10);
+  const int runtime = GENERATE(6, 8, 9, 10, 11);
   INFO(runtime);
   if (!require_runtime(runtime) || !require_tool("promtool")) return;
   const Exporter exporter(

@@ -8,7 +8,7 @@
 
 namespace ep::test {
 
-// Runtimes go by their major version: 3 (for 3.1), 6, 8, 9 and 10.
+// Runtimes go by their major version: 3 (for 3.1), 6, 8, 9, 10 and 11. This is the newest with an SDK.
 constexpr int newest_runtime = 10;
 
 // Skips, as require_tool() does, unless this runtime and the .NET programs are there.
@@ -63,7 +63,7 @@ class Target : public App {
   std::string command(std::string_view line);
   void send(std::string_view line);
   std::string answer(Nanos timeout = patience);
-  // Waits until some session listens to Test-Numbers, or none does. On 3.1 that comes after the session's OK.
+  // Waits until some session listens to Test-Numbers, or none does. On 3.1 and 11 that is after its OK.
   void wait_enabled(bool enabled = true);
   // Returns from Main, and gives the exit status.
   int exit();
