@@ -3,6 +3,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "ipc/procfs.hpp"
 #include "ipc/socket_folders.hpp"
@@ -71,13 +73,20 @@ Result<std::string> find_socket_of(int pid) {
   return explain_missing_socket(environment, folder, path);
 }
 
-HostScan::Changes HostScan::scan() {
+HostScan::Listing HostScan::list() {
+  Listing processes;
+  for (const int pid : procfs::list_processes()) {
+    auto process = procfs::stat(pid);
+    if (process && !process->is_kernel_thread) processes.emplace(pid, std::move(*process));
+  }
+  return processes;
+}
+
+HostScan::Changes HostScan::update(const Listing& processes) {
   Changes changes;
   std::map<int, Seen> now_seen;
-  for (const int pid : procfs::list_processes()) {
-    const auto process = procfs::stat(pid);
-    if (!process || process->is_kernel_thread) continue;
-    Seen seen{process->start_ticks, process->name};
+  for (const auto& [pid, process] : processes) {
+    Seen seen{process.start_ticks, process.name};
     const auto before = seen_.find(pid);
     if (before != seen_.end() && before->second.start_ticks == seen.start_ticks &&
         before->second.name == seen.name) {
@@ -85,17 +94,7 @@ HostScan::Changes HostScan::scan() {
       seen_.erase(before);
     }
     const unsigned age = seen.scans++;
-    if (!seen.has_socket && (age < young_scans || age % scans_between_looks == 0)) {
-      Result<std::string> socket = find_socket_of(pid);
-      const int code = socket ? 0 : socket.error().code;
-      seen.has_socket = static_cast<bool>(socket);
-      seen.hidden = code == EACCES;
-      const std::string problem = !socket && code == 0 ? socket.error().message : "";
-      if (socket || (!problem.empty() && problem != seen.problem))
-        changes.found.push_back({pid, std::move(socket)});
-      seen.problem = problem;
-    }
-    if (seen.hidden) ++changes.hidden;
+    if (!seen.has_socket && (age < young_scans || age % scans_between_looks == 0)) changes.due.push_back(pid);
     now_seen.emplace(pid, std::move(seen));
   }
   for (const auto& [pid, seen] : seen_) {
@@ -103,6 +102,21 @@ HostScan::Changes HostScan::scan() {
   }
   seen_ = std::move(now_seen);
   return changes;
+}
+
+bool HostScan::is_news(int pid, const Result<std::string>& socket) {
+  Seen& seen = seen_[pid];
+  const int code = socket ? 0 : socket.error().code;
+  seen.has_socket = static_cast<bool>(socket);
+  seen.hidden = code == EACCES;
+  const std::string problem = !socket && code == 0 ? socket.error().message : "";
+  const bool is_new_problem = std::exchange(seen.problem, problem) != problem && !problem.empty();
+  return seen.has_socket || is_new_problem;
+}
+
+size_t HostScan::hidden() const {
+  return static_cast<size_t>(
+      std::ranges::count_if(seen_, [](const auto& entry) { return entry.second.hidden; }));
 }
 
 }  // namespace ep::ipc

@@ -1,30 +1,35 @@
-// Finds runtimes through /proc, whatever their TMPDIR, mount namespace and PID namespace. It may block.
+// Finds runtimes through /proc, whatever their TMPDIR, mount namespace and PID namespace.
 #pragma once
 
 #include <map>
 #include <vector>
 
 #include "base/result.hpp"
+#include "ipc/procfs.hpp"
 
 namespace ep::ipc {
 
 // The path, as we can open it, of a process's socket. Fails with ESRCH if it is not a .NET process, and
-// otherwise with the cause and the fix.
+// otherwise with the cause and the fix. It may block.
 Result<std::string> find_socket_of(int pid);
 
+// Decides which processes to look into, and what is news. Only list() reads /proc, so that the caller can
+// give each look a deadline of its own.
 class HostScan {
  public:
-  struct Finding {
-    int pid = 0;
-    Result<std::string> socket;
-  };
+  using Listing = std::map<int, procfs::Stat>;
   struct Changes {
-    std::vector<Finding> found;  // .NET processes that are new, or whose finding has changed
-    std::vector<int> gone;       // of those found before
-    size_t hidden = 0;           // other users' processes, which we may not look into
+    std::vector<int> due;   // call find_socket_of() for each, and give the result to is_news()
+    std::vector<int> gone;  // of the .NET processes found before
   };
 
-  Changes scan();
+  // It may block.
+  static Listing list();
+  Changes update(const Listing& processes);
+  // True for a .NET process that is new, or whose problem has changed.
+  bool is_news(int pid, const Result<std::string>& socket);
+  // The number of other users' processes, which we may not look into.
+  size_t hidden() const;
 
  private:
   struct Seen {

@@ -49,25 +49,27 @@ PROJECT
 }
 
 build_once() {
-  local source=$1 output=$2 work
+  local source=$1 output=$2 form=$3 work command=(build)
   [ ! -d "$output" ] || return 0
-  echo "Building $source" >&2
+  echo "Building $source $form" >&2
   work=$(mktemp -d "$output.XXXXXX")
-  if dotnet build "$source" --configuration Release --artifacts-path "$work" --disable-build-servers \
+  [ -z "$form" ] || command=(publish --runtime "$platform" -p:Form="$form" --output "$work/published")
+  if dotnet "${command[@]}" "$source" --configuration Release --artifacts-path "$work" --disable-build-servers \
     --verbosity quiet >"$work/log" 2>&1; then
-    mv "$work"/bin/* "$output" && rm -r "$work"
+    if [ -n "$form" ]; then mv "$work/published" "$output"; else mv "$work"/bin/* "$output"; fi && rm -r "$work"
   else
     cat "$work/log" >&2 && rm -r "$work" && return 1
   fi
 }
 
-# build_program FOLDER: prints where the project in FOLDER is built. The name holds a hash of the sources, so
-# nothing is built twice and checkouts that differ do not overwrite each other.
+# build_program FOLDER [FORM]: prints where the project in FOLDER is built. The name holds a hash of the sources, so
+# nothing is built twice and checkouts that differ do not overwrite each other. With FORM, the project is
+# published, with that as its property Form.
 build_program() {
   local hash name
   hash=$(cd "$1" && find . -name obj -prune -o \( -name '*.cs' -o -name '*.csproj' \) -print0 |
     LC_ALL=C sort -z | xargs -0 sha256sum | sha256sum | cut -c1-12)
-  name=$(basename "$1")-$hash
+  name=$(basename "$1")${2:+-$2}-$hash
   mkdir -p "$tools/programs"
-  with_lock "$name" build_once "$1" "$tools/programs/$name" && echo "$tools/programs/$name"
+  with_lock "$name" build_once "$1" "$tools/programs/$name" "${2:-}" && echo "$tools/programs/$name"
 }

@@ -35,7 +35,7 @@ eventpiped_tests(fuzz ep_daemon ep_report nlohmann_json::nlohmann_json)
 eventpiped_tests(daemon test_support nlohmann_json::nlohmann_json
   GROUPS cycles disk files harm outputs reach record reload schedule sessions)
 add_dependencies(daemon_tests eventpiped)
-eventpiped_tests(daemon_units ep_daemon)
+eventpiped_tests(daemon_units ep_daemon test_support)
 eventpiped_tests(ipc ep_ipc)
 eventpiped_tests(cpu test_support nlohmann_json::nlohmann_json
   GROUPS activities estimated kernel readers wall weighted windows)

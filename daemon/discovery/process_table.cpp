@@ -7,6 +7,7 @@
 
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "daemon/process/proc_reader.hpp"
 #include "ipc/procfs.hpp"
 
 namespace ep::daemon {
@@ -320,26 +321,29 @@ io::Task<> ProcessTable::follow(ProcessPtr process, std::string instance) {
 
 io::Task<> ProcessTable::scan_host(uint64_t generation, Busy busy) {
   ipc::HostScan scan;
-  ipc::HostScan::Changes changes;
-  const std::function<void()> job = [&] { changes = scan.scan(); };
   while (generation == scan_generation_) {
     const Timestamp next = monotonic_now() + host_scan_interval;
-    co_await io::run_on(proc_worker(), job);
+    const auto listing = co_await read_proc(process_list_queue, &ipc::HostScan::list);
     if (generation != scan_generation_) break;
-    hidden_processes_ = changes.hidden;
+    const ipc::HostScan::Changes changes = listing ? scan.update(*listing) : ipc::HostScan::Changes();
     for (const int pid : changes.gone) {
       const std::string prefix = fmt::format("/proc/{}/", pid);
       std::erase_if(unreachable_, [&](const auto& entry) { return entry.first.starts_with(prefix); });
     }
-    for (const ipc::HostScan::Finding& finding : changes.found) {
-      const std::string key = fmt::format("/proc/{}/", finding.pid);
+    for (const int pid : changes.due) {
+      const auto look = [pid] { return ipc::find_socket_of(pid); };
+      const auto socket = co_await read_proc(pid, look, second);
+      if (generation != scan_generation_) co_return;
+      if (!socket || !scan.is_news(pid, *socket)) continue;
+      const std::string key = fmt::format("/proc/{}/", pid);
       unreachable_.erase(key);
-      if (finding.socket) {
-        add_socket(*finding.socket);
+      if (*socket) {
+        add_socket(**socket);
       } else {
-        set_unreachable(key, {static_cast<uint32_t>(finding.pid), "", finding.socket.error().message});
+        set_unreachable(key, {static_cast<uint32_t>(pid), "", socket->error().message});
       }
     }
+    hidden_processes_ = scan.hidden();
     busy.end();
     co_await io::sleep_for(next - monotonic_now());
   }

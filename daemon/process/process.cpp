@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "daemon/process/proc_reader.hpp"
 #include "ipc/procfs.hpp"
 
 namespace ep::daemon {
@@ -43,11 +44,6 @@ ipc::ProcessInfo info_from_socket(const ipc::SocketFile& socket) {
 
 }  // namespace
 
-Worker& proc_worker() {
-  static Worker worker;
-  return worker;
-}
-
 void SamplerWindows::open(Timestamp time) {
   if (open_++ > 0) return;
   windows_.emplace_back(time, never);
@@ -68,15 +64,16 @@ std::string Process::label() const {
 }
 
 io::Task<> Process::read_from_proc(ipc::ProcessInfo& info, bool with_environment) {
-  ipc::Environment environment;
-  const std::function<void()> read = [&, pid = host_pid()] {
-    // The runtime's path of its host is absolute, and stays the same once it has started.
-    const std::string line = ipc::procfs::command_line(pid);
-    info.command_line +=
-        info.command_line.empty() ? line : line.substr(std::min(line.find(' '), line.size()));
-    if (with_environment) environment = ipc::procfs::environment(pid);
+  if (host_pid() == 0) co_return;
+  const auto read = [pid = host_pid(), with_environment] {
+    return std::pair(ipc::procfs::command_line(pid),
+                     with_environment ? ipc::procfs::environment(pid) : ipc::Environment());
   };
-  if (host_pid() != 0) co_await io::run_on(proc_worker(), read);
+  auto found = co_await read_proc(host_pid(), read);
+  if (!found) co_return;
+  auto& [line, environment] = *found;
+  // The runtime's path of its host is absolute, and stays the same once it has started.
+  info.command_line += info.command_line.empty() ? line : line.substr(std::min(line.find(' '), line.size()));
   if (with_environment) client_.set_environment(std::move(environment));
 }
 

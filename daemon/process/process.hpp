@@ -94,7 +94,4 @@ class Process : public std::enable_shared_from_this<Process> {
 
 using ProcessPtr = std::shared_ptr<Process>;
 
-// For reads of /proc and of libraries, which may block.
-Worker& proc_worker();
-
 }  // namespace ep::daemon

@@ -17,18 +17,22 @@ constexpr size_t max_code_regions = 20'000;
 // Processes that use one file share its symbols.
 std::shared_ptr<const ElfSymbols> load_symbols(const std::string& path, uint64_t inode) {
   static std::map<std::tuple<uint64_t, uint64_t, int64_t>, std::weak_ptr<const ElfSymbols>> loaded;
+  static std::mutex mutex;
   // The app chooses the path, so it is looked at before it is opened for reading.
   const auto node = open_file(path, O_PATH | O_NOFOLLOW);
   struct stat info{};
   if (!node || fstat(node->get(), &info) != 0 || !S_ISREG(info.st_mode) || info.st_ino != inode)
     return nullptr;
+  const std::tuple<uint64_t, uint64_t, int64_t> key{info.st_dev, info.st_ino, info.st_mtim.tv_sec};
+  std::unique_lock lock(mutex);
   std::erase_if(loaded, [](const auto& entry) { return entry.second.expired(); });
-  std::weak_ptr<const ElfSymbols>& cached = loaded[{info.st_dev, info.st_ino, info.st_mtim.tv_sec}];
-  if (auto symbols = cached.lock()) return symbols;
+  if (auto symbols = loaded[key].lock()) return symbols;
+  lock.unlock();
   const auto file = open_file(fmt::format("/proc/self/fd/{}", node->get()), O_RDONLY);
   if (!file) return nullptr;
   auto symbols = std::make_shared<const ElfSymbols>(*file);
-  cached = symbols;
+  lock.lock();
+  loaded[key] = symbols;
   return symbols;
 }
 

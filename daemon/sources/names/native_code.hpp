@@ -1,4 +1,4 @@
-// The native libraries of a process. Everything here may block, so it is for proc_worker() alone.
+// The native libraries of a process. Everything here may block, so call it through read_proc().
 #pragma once
 
 #include "daemon/sources/names/elf_symbols.hpp"

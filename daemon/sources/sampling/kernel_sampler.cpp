@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "daemon/process/proc_reader.hpp"
+
 namespace ep::daemon {
 
 KernelSampler::KernelSampler(ProcessPtr process, const config::Cpu& settings,
@@ -9,7 +11,7 @@ KernelSampler::KernelSampler(ProcessPtr process, const config::Cpu& settings,
     : CpuSource(std::move(process)),
       settings_(settings),
       inbox_{.pid = process_->host_pid(), .filled = &wake_} {
-  if (names) native_code_.emplace(inbox_.pid, names->map());
+  if (names) native_code_ = std::make_shared<NativeCode>(inbox_.pid, names->map());
 }
 
 io::Task<Status> KernelSampler::run() {
@@ -40,10 +42,14 @@ io::Task<> KernelSampler::send_samples() {
   if (samples.empty()) co_return;
   std::ranges::sort(samples, {}, &KernelSample::time);
   sending_from_ = samples.front().time - 1;
-  const std::function<void()> name_frames = [&] {
-    for (KernelSample& sample : samples) native_code_->name_and_fold(sample.frames, sample.time);
-  };
-  if (native_code_) co_await io::run_on(proc_worker(), name_frames);
+  if (native_code_) {
+    auto name_frames = [code = native_code_, named = samples]() mutable {
+      for (KernelSample& sample : named) code->name_and_fold(sample.frames, sample.time);
+      return std::move(named);
+    };
+    auto named = co_await read_proc(inbox_.pid, std::move(name_frames));
+    if (named) samples = std::move(*named);
+  }
   for (const KernelSample& sample : samples) {
     add_sample({.measure = nettrace::Sample::Measure::cpu, .weight = sample.weight}, sample.time,
                process_->threads.inner_id(inbox_.pid, sample.thread), sample.frames);

@@ -19,7 +19,7 @@ class KernelSampler : public CpuSource {
   io::Task<> send_samples();
 
   config::Cpu settings_;
-  std::optional<NativeCode> native_code_;
+  std::shared_ptr<NativeCode> native_code_;
   SamplingGroup::Inbox inbox_;
   std::shared_ptr<SamplingGroup> group_;
   Timestamp sending_from_ = never;

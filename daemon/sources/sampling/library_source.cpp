@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "daemon/process/proc_reader.hpp"
 #include "daemon/sources/names/native_code.hpp"
 #include "daemon/sources/sampling/perf_events.hpp"
 #include "daemon/sources/sampling/samplers.hpp"
@@ -11,8 +12,8 @@
 namespace ep::daemon {
 namespace {
 
-// Perf events cost at each context switch, and reading the maps holds a lock of the app's. So both are used
-// in earnest only while it starts.
+// Perf events cost the app at each context switch, and reading its maps takes its memory lock. So the events
+// are open, or the maps are read often, only for the first seconds, when most libraries are loaded.
 constexpr Nanos exact_for = 30 * second;
 constexpr Nanos close_polling_for = 5 * second;
 constexpr size_t max_libraries = 4096;
@@ -44,13 +45,12 @@ class LibrarySource : public Source {
       co_return Status();
     }
     const Timestamp began = monotonic_now();
-    std::unique_ptr<PerfEvents> opened;
-    const std::function<void()> open = [&] {
-      if (auto events = PerfEvents::open_for_process(pid_, 0)) opened = std::move(*events);
+    const auto open = [pid = pid_] {
+      return std::pair(PerfEvents::open_for_process(pid, 0), process_age(pid));
     };
-    co_await io::run_on(proc_worker(), open);
-    kernel_ = std::move(opened);
-    looked_at_ = monotonic_now() - process_age(pid_);
+    auto opened = co_await read_proc(pid_, open);
+    if (opened && opened->first) kernel_ = std::move(*opened->first);
+    looked_at_ = opened ? monotonic_now() - opened->second : 0;
     co_await read_maps();
     set_streaming();
 
@@ -69,9 +69,7 @@ class LibrarySource : public Source {
     co_return Status();
   }
 
-  void close_kernel_events() {
-    if (kernel_) proc_worker().post([events = std::shared_ptr<PerfEvents>(std::move(kernel_))] {});
-  }
+  void close_kernel_events() { release_off_thread(pid_, std::move(kernel_)); }
 
   void read_kernel_records() {
     KernelRecords records;
@@ -82,16 +80,21 @@ class LibrarySource : public Source {
       if (mapping.pid == pid_) add(mapping.path, mapping.time, 0);
     }
     flush();
-    if (records.lost > 0) close_kernel_events();  // the maps have what was missed
+    if (records.lost > 0) close_kernel_events();  // the next reading of the maps finds the lost ones
   }
 
   io::Task<> read_maps() {
-    std::vector<CodeRegion> regions;
     const Timestamp before = std::exchange(looked_at_, monotonic_now());
-    const std::function<void()> read = [&] { regions = parse_code_regions(ipc::procfs::read(pid_, "maps")); };
-    co_await io::run_on(proc_worker(), read);
+    const auto read = [pid = pid_] { return parse_code_regions(ipc::procfs::read(pid, "maps")); };
+    const auto regions = co_await read_proc(pid_, read);
+    warnings_.clear();
+    if (!regions) {
+      warnings_.push_back("native library loads are recorded late: " + regions.error().message);
+      looked_at_ = before;
+      co_return;
+    }
     const Timestamp now = monotonic_now();
-    for (const CodeRegion& region : regions) add(region.mapping.path, now, now - before);
+    for (const CodeRegion& region : *regions) add(region.mapping.path, now, now - before);
     flush();
   }
 

@@ -3,7 +3,7 @@
 #include <ctime>
 
 #include "base/text.hpp"
-#include "daemon/process/process.hpp"
+#include "daemon/process/proc_reader.hpp"
 #include "ipc/procfs.hpp"
 
 namespace ep::daemon {
@@ -77,14 +77,14 @@ void SamplingGroup::leave(Inbox& inbox) {
 }
 
 io::Task<Status> SamplingGroup::open() {
-  Result<std::unique_ptr<PerfEvents>> opened = Error{};
   const Nanos window_period = schedule_.period / (schedule_.duty_cycle < 1 ? period_divisor_ : 1);
-  const std::function<void()> job = [&, period = window_period] {
-    opened = is_per_cpu() ? PerfEvents::open_for_all_processes(period)
-                          : PerfEvents::open_for_process(pid_, period);
+  const auto job = [pid = pid_, window_period] {
+    return pid == 0 ? PerfEvents::open_for_all_processes(window_period)
+                    : PerfEvents::open_for_process(pid, window_period);
   };
   drained_at_ = monotonic_now();
-  co_await io::run_on(proc_worker(), job);
+  auto ran = co_await read_proc(job_queue(), job);
+  Result<std::unique_ptr<PerfEvents>> opened = ran ? std::move(*ran) : ran.error();
   if (!opened) {
     failure_ = opened.error();
     for (const auto& [pid, inbox] : inboxes_) inbox->filled->notify();
@@ -97,7 +97,11 @@ io::Task<Status> SamplingGroup::open() {
 }
 
 void SamplingGroup::close() {
-  proc_worker().post([events = std::shared_ptr<PerfEvents>(std::move(events_))] {});
+  release_off_thread(job_queue(), std::move(events_));
+}
+
+int SamplingGroup::job_queue() const {
+  return is_per_cpu() ? cpu_events_queue : pid_;
 }
 
 io::Task<> SamplingGroup::pause(Nanos length) {
@@ -111,9 +115,13 @@ io::Task<> SamplingGroup::reschedule() {
   Activity now{monotonic_now(), process_cpu_time(pid_).value_or(0), activity_.switches};
   const double seconds = static_cast<double>(now.time - activity_.time) / second;
   const double busy_cores = static_cast<double>(now.cpu - activity_.cpu) / second / seconds;
-  // An app that hardly runs hardly switches, and is not worth a file for each thread.
-  const std::function<void()> job = [&] { now.switches = count_context_switches(pid_); };
-  if (activity_.time == 0 || busy_cores > 0.01) co_await io::run_on(proc_worker(), job);
+  // Counting reads a file for each thread, so it is skipped for an app that hardly runs.
+  if (activity_.time == 0 || busy_cores > 0.01) {
+    const auto count = [pid = pid_] { return count_context_switches(pid); };
+    const auto counted = co_await read_proc(pid_, count, drain_interval);
+    if (!counted) co_return;
+    now.switches = *counted;
+  }
   const uint64_t switches = now.switches - std::min(now.switches, activity_.switches);
   if (std::exchange(activity_, now).time == 0) co_return;
   schedule_ =

@@ -42,6 +42,7 @@ class SamplingGroup : public std::enable_shared_from_this<SamplingGroup> {
   io::Task<Status> start(Inbox& inbox);
   io::Task<Status> open();
   void close();
+  int job_queue() const;
   io::Task<> run();
   io::Task<> pause(Nanos length);
   io::Task<> reschedule();
