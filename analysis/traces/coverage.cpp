@@ -84,7 +84,7 @@ bool holds_type(const TraceFile& file, std::string_view provider, uint32_t id) {
 }  // namespace
 
 Coverage::Coverage(const TracedProcess& process, Timestamp start, Timestamp end)
-    : files_(process.files), start_(start), end_(end), places_(process.files.size()) {
+    : files_(process.files), start_(start), places_(process.files.size()) {
   for (size_t at = files_.size(); at-- > 0;) {
     const TraceFile& file = files_[at];
     Place& place = places_[at];

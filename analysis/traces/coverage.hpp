@@ -47,7 +47,6 @@ class Coverage {
 
   std::span<const TraceFile> files_;
   Timestamp start_;
-  Timestamp end_;
   std::vector<Place> places_;
 };
 
