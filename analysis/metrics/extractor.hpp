@@ -1,9 +1,10 @@
 // From the events of one recording, in time order, to observations.
 #pragma once
 
+#include "analysis/events/compilations.hpp"
+#include "analysis/events/pauses.hpp"
 #include "analysis/metrics/event_counters.hpp"
 #include "analysis/metrics/meters.hpp"
-#include "analysis/metrics/pauses.hpp"
 
 namespace ep::metrics {
 
@@ -20,18 +21,11 @@ class Extractor {
   void forget_unfinished();
 
  private:
-  struct Compilation {
-    uint64_t method = 0;
-    Timestamp start = 0;
-  };
-
   void observe_suspension(const nettrace::Event& event, const Observe& out);
-  void observe_compilation(const nettrace::Event& event, const Observe& out);
 
   nettrace::PayloadReader payload_;
-  PauseTracker pauses_;
-  // By thread, innermost last: a static constructor that runs during one compilation starts others.
-  std::map<uint64_t, std::vector<Compilation>> compiling_;
+  analysis::PauseTracker pauses_;
+  analysis::CompilationTracker<> compilations_;
   EventCounters counters_;
   Meters meters_;
 };

@@ -7,7 +7,7 @@
 
 namespace ep::metrics {
 
-// Stands for a recording, until its end.
+// Identifies a recording. The same value may be used again once that recording has ended.
 using Source = const void*;
 
 // Lets each item through once, when several recordings of a process carry the same ones.

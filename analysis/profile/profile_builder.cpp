@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "analysis/profile/allocation_sample.hpp"
+#include "analysis/events/stack_depth.hpp"
+#include "analysis/profile/long_names.hpp"
+#include "analysis/profile/tick_length.hpp"
 #include "analysis/profile/wait_frames.hpp"
 #include "base/text.hpp"
 
@@ -24,8 +26,8 @@ std::vector<std::string> fixed_texts() {
 }
 
 // Damage must not overflow a sum.
-int64_t as_weight(double value) {
-  return value > 0 ? static_cast<int64_t>(std::min(value, 1e15)) : 0;
+int64_t as_weight(uint64_t value) {
+  return static_cast<int64_t>(std::min<uint64_t>(value, 1'000'000'000'000'000));
 }
 
 }  // namespace
@@ -35,6 +37,8 @@ ProfileBuilder::ProfileBuilder(const ProfileOptions& options) : options_(options
 void ProfileBuilder::begin_process(const nettrace::ProcessIdentity& process) {
   processes_.push_back(process);
   activities_ = {};
+  rethrows_ = {};
+  last_samples_.clear();
   waits_.clear();
 }
 
@@ -51,8 +55,7 @@ void ProfileBuilder::add(const nettrace::Event& event, const Source& source) {
     case Kind::contention_stop:
       return add_wait(event, source);
     case Kind::exception_thrown:
-      return record({ProfileKind::exceptions, 1, event.stack, Cursor(event.payload).text16z()}, event,
-                    source);
+      return add_exception(event, source);
     default:
       if (options_.by == GroupBy::activity) activities_.observe(event);
   }
@@ -69,7 +72,10 @@ void ProfileBuilder::add_sample(const nettrace::Event& event, const Source& sour
   if (sample.measure != Measure::unweighted)
     return record_as(sample.measure == Measure::wall ? ProfileKind::wall : ProfileKind::cpu, sample.weight);
 
-  const Nanos tick = source.sampling_interval > 0 ? source.sampling_interval : millisecond;
+  if (last_samples_.size() >= max_profiled_threads) last_samples_.clear();
+  const Nanos since_last = event.time - std::exchange(last_samples_[event.thread], event.time);
+  const Nanos tick =
+      tick_length(since_last, source.sampling_interval > 0 ? source.sampling_interval : millisecond);
   record_as(ProfileKind::wall, tick);
   // The mark "in managed code" proves nothing: a sleeping thread's first sample has it too.
   const bool outside = !sample.managed && marks_managed_samples(processes_.back().runtime_version);
@@ -77,12 +83,20 @@ void ProfileBuilder::add_sample(const nettrace::Event& event, const Source& sour
 }
 
 void ProfileBuilder::add_allocation(const nettrace::Event& event, const Source& source) {
-  if (!wants(ProfileKind::allocations) || !payload_.read(event)) return;
-  const double bytes =
-      event.type->kind == Kind::allocation_sampled
-          ? bytes_behind_sample(payload_.number("ObjectSize"))
-          : std::max(payload_.number("AllocationAmount"), payload_.number("AllocationAmount64"));
-  record({ProfileKind::allocations, as_weight(bytes), event.stack, payload_.text("TypeName")}, event, source);
+  if (!wants(ProfileKind::allocations)) return;
+  const Allocation allocation = decode_allocation(event);
+  if (allocation.bytes == 0) return;
+  record({ProfileKind::allocations, as_weight(allocation.bytes), event.stack, to_utf8(allocation.type)},
+         event, source);
+}
+
+void ProfileBuilder::add_exception(const nettrace::Event& event, const Source& source) {
+  if (!wants(ProfileKind::exceptions)) return;
+  const ExceptionThrown thrown = decode_exception(event);
+  std::string leaf = to_utf8(thrown.type);
+  if (rethrows_.is_rethrow(thrown, throws_captured_exception(event.stack, event.time, source.namer)))
+    leaf += " (rethrown)";
+  record({ProfileKind::exceptions, 1, event.stack, std::move(leaf)}, event, source);
 }
 
 void ProfileBuilder::add_wait(const nettrace::Event& event, const Source& source) {
@@ -94,9 +108,9 @@ void ProfileBuilder::add_wait(const nettrace::Event& event, const Source& source
   }
   auto begun = waits_.extract(event.thread);
   const Wait wait = begun ? std::move(begun.mapped()) : Wait{event.time, {}};
-  const double reported = payload_.read(event) ? payload_.number("DurationNs") : 0;
-  const double length = reported > 0 ? reported : static_cast<double>(event.time - wait.since);
-  record({ProfileKind::contention, as_weight(length), wait.stack}, event, source);
+  const Nanos reported = decode_contention_stop(event).waited.value_or(0);
+  const Nanos length = reported > 0 ? reported : std::max<Nanos>(event.time - wait.since, 0);
+  record({ProfileKind::contention, as_weight(static_cast<uint64_t>(length)), wait.stack}, event, source);
 }
 
 void ProfileBuilder::record(Observation seen, const nettrace::Event& event, const Source& source) {
@@ -108,8 +122,9 @@ void ProfileBuilder::record(Observation seen, const nettrace::Event& event, cons
 
   key_ = {static_cast<char32_t>(processes_.size() - 1), thread, intern(seen.activity.innermost),
           root_activity};
-  if (!seen.leaf.empty()) key_.push_back(intern(valid_utf8(seen.leaf, max_type_name_bytes)));
+  if (!seen.leaf.empty()) key_.push_back(intern(shortened_name(seen.leaf, max_type_name_bytes)));
   append_frames(seen.stack, event.time, source.namer);
+  if (is_cut(seen.stack)) key_.push_back(intern(std::string(cut_stack_frame)));
   if (key_.size() == key_head_size) key_.push_back(no_stack);
   if (options_.by == GroupBy::activity)
     key_.push_back(root_activity != 0 ? root_activity : intern("(no activity)"));
@@ -140,7 +155,7 @@ void ProfileBuilder::append_frames(nettrace::Stack stack, Timestamp time, nettra
 TextId ProfileBuilder::intern(const std::string& text) {
   if (text.empty()) return 0;
   if (const auto known = text_ids_.find(text); known != text_ids_.end()) return known->second;
-  // Names may go on a while after the stacks have stopped, as each stack still keeps one.
+  // Names have twice the limit of stacks, because a stack past that limit still keeps its innermost name.
   if (bytes_ >= 2 * options_.max_bytes) return other_stacks;
   bytes_ += 2 * (bytes_per_map_entry + text.size());
   texts_.push_back(text);

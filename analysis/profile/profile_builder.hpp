@@ -1,10 +1,10 @@
 #pragma once
 
+#include "analysis/events/rethrows.hpp"
 #include "analysis/profile/activity_tracker.hpp"
 #include "analysis/profile/profile.hpp"
 #include "nettrace/batch.hpp"
 #include "nettrace/method_map.hpp"
-#include "nettrace/payload.hpp"
 
 namespace ep::analysis {
 
@@ -27,7 +27,7 @@ class ProfileBuilder {
     nettrace::FrameNamer& namer;
     const std::unordered_map<uint64_t, std::string>& thread_names;
     Nanos utc_offset = 0;
-    Nanos sampling_interval = millisecond;  // the weight of a sample that carries none
+    Nanos sampling_interval = millisecond;  // the nominal time between samples that carry no weight
   };
 
   explicit ProfileBuilder(const ProfileOptions& options = {});
@@ -38,7 +38,7 @@ class ProfileBuilder {
   void add_lost(uint64_t events) { lost_ += events; }
   // Tries again with the frames that had no name.
   void name_late(nettrace::FrameNamer& namer);
-  // Starts afresh, but for the current process and its waits that have not ended.
+  // Gives the profiles and empties the builder. It keeps the current process and its unfinished waits.
   Profiles take();
 
  private:
@@ -66,6 +66,7 @@ class ProfileBuilder {
 
   void add_sample(const nettrace::Event& event, const Source& source);
   void add_allocation(const nettrace::Event& event, const Source& source);
+  void add_exception(const nettrace::Event& event, const Source& source);
   void add_wait(const nettrace::Event& event, const Source& source);
   void record(Observation seen, const nettrace::Event& event, const Source& source);
   void append_frames(nettrace::Stack stack, Timestamp time, nettrace::FrameNamer& namer);
@@ -77,7 +78,8 @@ class ProfileBuilder {
   std::vector<nettrace::ProcessIdentity> processes_;
   ActivityTracker activities_;
   std::unordered_map<uint64_t, Wait> waits_;
-  nettrace::PayloadReader payload_;
+  std::unordered_map<uint64_t, Timestamp> last_samples_;
+  RethrowDetector rethrows_;
   Key key_;
 
   std::array<std::unordered_map<Key, Totals>, profile_kind_names.size()> totals_;
@@ -96,7 +98,7 @@ class RecordingProfiler {
   explicit RecordingProfiler(const nettrace::Origin& origin);
 
   void add(const nettrace::Batch& batch, std::span<const nettrace::Gap> earlier_gaps);
-  // All since the last call.
+  // The profiles of the events added since the last call.
   Profiles take();
 
  private:

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
+
+#include "analysis/events/runtime_events.hpp"
 
 namespace ep::analysis {
 namespace {
@@ -49,8 +50,7 @@ bool is_wait_frame(std::string_view full_method_name) {
 }
 
 bool marks_managed_samples(std::string_view runtime_version) {
-  int major = 0;
-  std::from_chars(runtime_version.begin(), runtime_version.end(), major);
+  const int major = major_version(runtime_version);
   return major >= 3 && major <= 8;
 }
 

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <unordered_map>
 
-#include "analysis/report/baseline.hpp"
+#include "analysis/aggregates/totals.hpp"
 #include "analysis/report/views.hpp"
 
 namespace ep::report {
@@ -222,6 +222,7 @@ class JsonView {
   }
 
   Json with_time_use(Json json, const TimeUse& time) const {
+    json["cpu_in_other_uses_ms"] = in_ms(time.cpu_in_other_uses);
     json["events_ms"] = Json::object();
     for (size_t use = 0; use < use_count; ++use) {
       const std::string name(use_names.at(use));
@@ -261,31 +262,42 @@ class JsonView {
               {"duration_ms", in_ms(one.end - one.start)},
               {"observed_ms", in_ms(one.observed)},
               {"files", one.files},
+              {"open_files", one.open_files},
+              {"cut_stacks", one.losses.cut_stacks},
               {"cut_files", one.losses.cut_files},
               {"events", one.events},
               {"lost", one.losses.events}};
     json["findings"] = list_of(one.findings, SIZE_MAX, [&](const Finding& found) { return finding(found); });
-    json["missing"] = list_of(one.missing, SIZE_MAX, [](const Missing& lack) {
-      return Json{{"section", lack.section}, {"text", lack.text}};
+    const auto note = [](const Note& remark) {
+      return Json{{"section", remark.section}, {"text", remark.text}};
+    };
+    json["missing"] = list_of(one.missing, SIZE_MAX, note);
+    json["caveats"] = list_of(one.caveats, SIZE_MAX, note);
+    json["gaps"] = rows(one.losses.causes, [](const Loss& loss) {
+      return Json{{"policy", loss.policy},
+                  {"reason", gap_reason_name(loss.reason)},
+                  {"events", loss.events},
+                  {"off_ms", in_ms(loss.off)}};
     });
     json["thread_groups"] =
         rows(one.thread_groups, [&](const ThreadGroup& threads) { return group(threads); });
     json["cpu"] = cpu(one.cpu);
     json["blocked"] = profile(one.blocked);
+    json["blocked"]["sampled"] = one.blocked_is_sampled;
     json["gc"] = gc(one.gc);
     json["allocations"] = allocations(one.allocations);
+    json["lock_wait_count"] = all_lock_waits(one);
     json["lock_wait_ms"] = spread(one.locks.wait);
     json["contention"] = wait_sites(one.locks);
     json["other_wait_ms"] = spread(one.waits.wait);
     json["waits"] = wait_sites(one.waits);
     json["thread_pool"] = pool(one.pool);
-    json["exception_count"] = one.exceptions.count;
+    json["exception_count"] = all_exceptions(one).total;
+    json["recorded_exception_count"] = one.exceptions.count;
+    json["rethrow_count"] = one.exceptions.rethrows;
     json["exceptions"] = rows(one.exceptions.kinds, [](const ExceptionKind& kind) {
-      return Json{{"type", kind.type},
-                  {"count", kind.count},
-                  {"method", kind.method},
-                  {"message", kind.message},
-                  {"stack", kind.stack}};
+      return Json{{"type", kind.type},     {"count", kind.count},     {"rethrows", kind.rethrows},
+                  {"method", kind.method}, {"message", kind.message}, {"stack", kind.stack}};
     });
     json["jit"] = jit(one.jit);
     if (one.startup) json["startup"] = startup(*one.startup);

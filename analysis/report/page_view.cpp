@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "analysis/report/flame.hpp"
+#include "analysis/aggregates/flame.hpp"
 #include "analysis/report/page_files.hpp"
 #include "analysis/report/views.hpp"
 

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <span>
 
-#include "analysis/report/baseline.hpp"
+#include "analysis/aggregates/totals.hpp"
+#include "analysis/findings/wording.hpp"
 #include "analysis/report/views.hpp"
-#include "analysis/report/wording.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 
@@ -90,12 +90,22 @@ class TextView {
     heading("Thread groups");
     line("  {:>9} {:>9} {:>9} {:>9} {:>9} {:>9} {:>9}", "threads", "idle", "CPU", "locks", "waits", "GC",
          "JIT");
-    for (const ThreadGroup& group : top(groups, 15)) {
+    const auto row = [&](const ThreadGroup& group) {
       std::string times;
       for (const Nanos total : group.time.totals) times += fmt::format(" {:>9}", time_or_dash(total));
       line("  {:>9} {:>9}{}  {}", group.threads, group.idle, times, group.name);
+    };
+    constexpr size_t listed = 15;
+    std::ranges::for_each(top(groups, listed), row);
+    if (groups.size() <= listed) return;
+    ThreadGroup rest{.name = "and " + counted(groups.size() - listed, "more group")};
+    for (const ThreadGroup& group : std::span(groups).subspan(listed)) {
+      rest.threads += group.threads;
+      rest.idle += group.idle;
+      for (size_t use = 0; use < use_count; ++use)
+        accumulate(rest.time.totals.at(use), group.time.totals.at(use));
     }
-    if (groups.size() > 15) line("  and {}", counted(groups.size() - 15, "more group"));
+    row(rest);
   }
 
   void cpu(const CpuSection& section) {
@@ -145,7 +155,7 @@ class TextView {
   }
 
   void sampled_waits(const ProcessReport& one) {
-    if (!one.waits.sites.empty() || one.blocked.total == 0) return;
+    if (one.blocked.total == 0 || (!one.blocked_is_sampled && !one.waits.sites.empty())) return;
     heading("Where threads wait: {}", format_duration(one.blocked.total));
     for (const MethodTime& row : top(one.blocked.methods))
       line("  {:>9}  {}", format_duration(row.self), row.method);
@@ -158,9 +168,15 @@ class TextView {
             counted(section.blockings, "time"));
   }
 
-  void exceptions(const ExceptionSection& section) {
-    if (section.count == 0) return;
-    heading("Exceptions: {}", grouped(section.count));
+  void exceptions(const ProcessReport& one) {
+    const ExceptionSection& section = one.exceptions;
+    const uint64_t total = all_exceptions(one).total;
+    if (total == 0) return;
+    heading("Exceptions: {}{}{}", grouped(total),
+            total == section.count ? "" : fmt::format(", of which {} were recorded", grouped(section.count)),
+            section.rethrows == 0
+                ? ""
+                : fmt::format(" (and {}, not counted here)", counted(section.rethrows, "rethrow")));
     for (const ExceptionKind& kind : top(section.kinds))
       line("  {:>9}  {} in {}", grouped(kind.count), kind.type, or_unknown(kind.method));
   }
@@ -205,11 +221,14 @@ class TextView {
   void process(const ProcessReport& one) {
     heading("== {}, pid {}{} ==", one.name, one.pid,
             one.runtime_version.empty() ? "" : ", .NET " + one.runtime_version);
-    line("{} from {}Z: {} in {}{}", format_duration(one.end - one.start),
+    line("{} from {}Z: {} in {}{}{}", format_duration(one.end - one.start),
          rfc3339(one.start + one.utc_offset).substr(0, 19), counted(one.events, "event"),
          counted(one.files, "file"),
+         one.open_files == 0 ? "" : fmt::format(", {} still being written", one.open_files),
          one.losses.cut_files == 0 ? "" : fmt::format(", {} cut short", one.losses.cut_files));
     findings(one);
+    if (!one.caveats.empty()) heading("Limits of these figures");
+    for (const Note& caveat : one.caveats) paragraph("  ", caveat.text);
     thread_groups(one.thread_groups);
     cpu(one.cpu);
     gc(one.gc);
@@ -218,11 +237,11 @@ class TextView {
     waits(one.waits, "Other waits");
     sampled_waits(one);
     pool(one.pool);
-    exceptions(one.exceptions);
+    exceptions(one);
     jit(one.jit);
     if (one.startup) startup(*one.startup, one.start);
     if (!one.missing.empty()) heading("Not in this trace (it did not happen, or was not recorded)");
-    for (const Missing& lack : one.missing) line("  {}", lack.text);
+    for (const Note& lack : one.missing) line("  {}", lack.text);
   }
 
   void baseline(const Baseline& compared) {

@@ -1,8 +1,13 @@
 #pragma once
 
-#include "analysis/report/model.hpp"
+#include "analysis/findings/baseline.hpp"
 
 namespace ep::report {
+
+struct Report {
+  std::vector<ProcessReport> processes;
+  std::optional<Baseline> baseline;
+};
 
 std::string to_text(const Report& report);
 std::string to_json(const Report& report);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <map>
 #include <tuple>
 
 #include "base/file.hpp"
@@ -81,26 +82,56 @@ bool holds_type(const TraceFile& file, std::string_view provider, uint32_t id) {
       file.types, [&](const EventCount& held) { return held.id == id && held.provider == provider; });
 }
 
+// A number for each file, the same for those with the same types of event and kind of samples.
+std::vector<size_t> number_contents(std::span<const TraceFile> files) {
+  std::map<std::string, size_t> numbers;
+  std::vector<size_t> contents;
+  contents.reserve(files.size());
+  for (const TraceFile& file : files) {
+    std::string types = file.sample_clock == SampleClock::cpu ? "cpu" : "wall";
+    for (const EventCount& type : file.types) types += fmt::format("\n{} {}", type.id, type.provider);
+    contents.push_back(numbers.try_emplace(std::move(types), numbers.size()).first->second);
+  }
+  return contents;
+}
+
+// The time that at least one of them covers.
+Nanos joint_length(std::vector<Stretch> stretches, Timestamp from) {
+  std::ranges::sort(stretches);
+  Nanos total = 0;
+  for (const auto& [first, last] : stretches) {
+    total += std::max<Nanos>(last - std::max(first, from), 0);
+    from = std::max(from, last);
+  }
+  return total;
+}
+
 }  // namespace
 
 Coverage::Coverage(const TracedProcess& process, Timestamp start, Timestamp end)
     : files_(process.files), start_(start), places_(process.files.size()) {
+  const std::vector<size_t> contents = number_contents(files_);
+  std::vector<decltype(merit(files_.front()))> merits;
+  merits.reserve(files_.size());
+  for (const TraceFile& file : files_) merits.push_back(merit(file));
+
   for (size_t at = files_.size(); at-- > 0;) {
     const TraceFile& file = files_[at];
     Place& place = places_[at];
     place.recording = at;
+    place.contents = contents[at];
     place.recording_end = recorded_until(file, end);
 
     bool seeks_next = ended(file, Ending::continued) && !file.dump_reason;
     for (const TraceFile& later : files_.subspan(at + 1)) {
       const bool overlaps = are_rivals(file, later);
       if (overlaps) {
-        const bool wins = merit(file) >= merit(later);
-        places_[wins ? index(later) : at].rivals.push_back(wins ? &file : &later);
+        const bool wins = merits[at] >= merits[index(later)];
+        add_rival(wins ? later : file, wins ? file : later);
         if (differ_in_sample_clock(file, later)) {
           const bool is_cpu = file.sample_clock == SampleClock::cpu;
           const TraceFile& cpu = is_cpu ? file : later;
-          places_[is_cpu ? index(later) : at].cpu_sampled.emplace_back(cpu.first, cpu.last);
+          add_stretch(places_[is_cpu ? index(later) : at].cpu_sampled, {cpu.first, cpu.last});
         }
       }
       if (seeks_next && same_policy(file, later) && !later.dump_reason &&
@@ -115,6 +146,25 @@ Coverage::Coverage(const TracedProcess& process, Timestamp start, Timestamp end)
   }
 }
 
+// A rival that takes nothing more than the previous one is left out. Otherwise thousands of overlapping files
+// would each list all the others.
+void Coverage::add_rival(const TraceFile& file, const TraceFile& rival) {
+  std::vector<const TraceFile*>& rivals = places_[index(file)].rivals;
+  if (!rivals.empty()) {
+    const TraceFile& known = *rivals.back();
+    const auto spans = [&](const Stretch& outer, const Stretch& inner) {
+      return outer.first <= std::max(inner.first, file.first) &&
+             outer.second >= std::min(inner.second, file.last);
+    };
+    if (place_of(known).contents == place_of(rival).contents && known.busy.size() == 1 &&
+        spans(known.busy.front(), rival.busy_span()) &&
+        spans({known.first, known.last}, {rival.first, rival.last}) &&
+        same_policy(file, known) == same_policy(file, rival))
+      return;
+  }
+  rivals.push_back(&rival);
+}
+
 bool Coverage::is_taken(const TraceFile& file, const nettrace::Event& event) {
   const nettrace::EventType& type = *event.type;
   Place& place = places_[index(file)];
@@ -125,11 +175,11 @@ bool Coverage::is_taken(const TraceFile& file, const nettrace::Event& event) {
       if (type.kind == Kind::sample && differ_in_sample_clock(file, *rival)) continue;
       if (!holds_type(*rival, type.provider, type.id)) continue;
       if (type.kind == Kind::own_gap) {
-        entry->second.emplace_back(rival->first, rival->last);
+        add_stretch(entry->second, {rival->first, rival->last});
         continue;
       }
       const Nanos skew = skew_between(file, *rival);
-      for (const auto& [first, last] : rival->busy) entry->second.emplace_back(first - skew, last + skew);
+      for (const auto& [first, last] : rival->busy) add_stretch(entry->second, {first - skew, last + skew});
     }
   }
   return is_within(event.time, entry->second);
@@ -148,20 +198,49 @@ bool Coverage::has_cpu_samples_beside(const TraceFile& file, Timestamp time) con
   return is_within(time, place_of(file).cpu_sampled);
 }
 
-Nanos Coverage::observed(std::initializer_list<Kind> kinds) const {
+std::vector<bool> Coverage::recordings_with(std::initializer_list<Kind> kinds) const {
   std::vector<bool> wanted(files_.size(), kinds.size() == 0);
   for (const TraceFile& file : files_) {
     if (std::ranges::any_of(kinds, [&](Kind kind) { return file.holds(kind); }))
       wanted[place_of(file).recording] = true;
   }
-  Nanos total = 0;
-  Timestamp counted_until = start_;
+  return wanted;
+}
+
+Nanos Coverage::observed(std::initializer_list<Kind> kinds) const {
+  const std::vector<bool> wanted = recordings_with(kinds);
+  std::vector<Stretch> on;
   for (const TraceFile& file : files_) {
-    if (!wanted[place_of(file).recording]) continue;
-    total += std::max<Nanos>(recording_end(file) - std::max(file.first, counted_until), 0);
-    counted_until = std::max(counted_until, recording_end(file));
+    if (wanted[place_of(file).recording]) on.emplace_back(file.first, recording_end(file));
   }
-  return total;
+  return joint_length(std::move(on), start_);
+}
+
+Nanos Coverage::collected(std::initializer_list<Kind> kinds) const {
+  struct Recording {
+    Stretch span;
+    std::vector<Stretch> off;
+  };
+  const std::vector<bool> wanted = recordings_with(kinds);
+  std::map<size_t, Recording> recordings;
+  for (const TraceFile& file : files_) {
+    const size_t number = place_of(file).recording;
+    if (!wanted[number]) continue;
+    auto& off =
+        recordings.try_emplace(number, Recording{{file.first, recording_end(file)}, {}}).first->second.off;
+    off.insert(off.end(), file.off.begin(), file.off.end());
+  }
+  std::vector<Stretch> on;
+  for (auto& [number, recording] : recordings) {
+    auto [from, until] = recording.span;
+    std::ranges::sort(recording.off);
+    for (const auto& [first, last] : recording.off) {
+      if (first > from) on.emplace_back(from, std::min(first, until));
+      from = std::max(from, last);
+    }
+    if (from < until) on.emplace_back(from, until);
+  }
+  return joint_length(std::move(on), start_);
 }
 
 }  // namespace ep::analysis

@@ -6,8 +6,8 @@
 
 namespace ep::analysis {
 
-// Which file speaks for each type of event at each moment. Two recordings of one process stamp the same event
-// with slightly different times, so repeats cannot be found by comparing events.
+// Chooses the one file from which each type of event is counted at each moment. Two recordings of one process
+// stamp the same event with slightly different times, so repeats cannot be found by comparing events.
 class Coverage {
  public:
   // `process` must outlive it. Times outside `start` and `end` are not observed.
@@ -31,18 +31,23 @@ class Coverage {
 
   // How long any recording was on, or any that has events of one of these kinds.
   Nanos observed(std::initializer_list<nettrace::Kind> kinds = {}) const;
+  // The same, less the time in which gaps say that all those recordings collected nothing.
+  Nanos collected(std::initializer_list<nettrace::Kind> kinds) const;
 
  private:
   struct Place {
     size_t recording = 0;  // the index of its last file
     Timestamp recording_end = 0;
-    std::vector<const TraceFile*> rivals;                      // better files that overlap it
+    size_t contents = 0;                   // equal for files that hold the same types of event
+    std::vector<const TraceFile*> rivals;  // better files that overlap it
     std::unordered_map<uint64_t, std::vector<Stretch>> taken;  // by type
     std::vector<Stretch> cpu_sampled;                          // by other files, where this one has wall time
   };
 
   const Place& place_of(const TraceFile& file) const { return places_[index(file)]; }
   size_t index(const TraceFile& file) const { return static_cast<size_t>(&file - files_.data()); }
+  void add_rival(const TraceFile& file, const TraceFile& rival);
+  std::vector<bool> recordings_with(std::initializer_list<nettrace::Kind> kinds) const;
   bool is_taken(const TraceFile& file, const nettrace::Event& event);
 
   std::span<const TraceFile> files_;

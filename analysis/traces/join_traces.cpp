@@ -27,7 +27,8 @@ class Joiner {
   }
 
   bool add(const nettrace::Event& event, Nanos utc_offset) {
-    // A block is named as a whole, so it must end where one method takes another's address.
+    // The writer looks names up once for each block, so a block must end where one method takes another's
+    // address.
     if (builder_.full() || (!builder_.empty() && event.time >= next_reuse_)) flush();
     if (builder_.empty()) next_reuse_ = names_->next_reuse_after(event.time);
     if (auto thread = threads_.extract(event.thread))

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/events/stack_depth.hpp"
 #include "nettrace/limits.hpp"
 
 namespace ep::analysis {
@@ -206,6 +207,10 @@ void JsonLineWriter::write_stack(const nettrace::Event& event) {
     out_.string(frame.text);
     from = std::max(from, frame.found.from);
     until = std::min(until, frame.found.until);
+  }
+  if (is_cut(event.stack)) {
+    out_.raw(',');
+    out_.string(cut_stack_frame);
   }
   out_.raw(']');
   if (out_.size() - start > max_cached_stack_bytes) return;

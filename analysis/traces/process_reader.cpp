@@ -9,9 +9,10 @@ namespace ep::analysis {
 namespace {
 
 constexpr size_t max_named_threads = 100'000;
+constexpr size_t max_held_descriptors = 32;
 constexpr size_t max_held_name_bytes = size_t{64} << 20;
 
-// Of a file and a dump of the same policy. The dump may have what the file's sink had to drop.
+// Whether a file has an event of a dump of the same policy. It lacks those that its sink had to drop.
 bool also_holds(const TraceFile& file, const nettrace::Event& dumped) {
   if (dumped.time < file.first || dumped.time > file.last) return false;
   if (dumped.type->kind == nettrace::Kind::own_gap || dumped.time < file.busy_span().first) return true;
@@ -74,7 +75,9 @@ void ProcessReader::open(const TraceFile& file) {
     if (options_.progress != nullptr) options_.progress->advance(file.size);
     return;
   }
-  OpenFile& opened = *open_.emplace_back(std::make_unique<OpenFile>(file, options_));
+  auto added = std::make_unique<OpenFile>(file, options_);
+  OpenFile& opened = *added;
+  if (waiting_.size() >= max_held_descriptors) opened.input.close_between_reads();
   const bool skips_thread_names = file.is_ours && options_.range.since > file.span().since;
   if (options_.names) read_names(file, *opened.methods, threads_, skips_thread_names);
   if (file.dump_reason) {
@@ -90,36 +93,40 @@ void ProcessReader::open(const TraceFile& file) {
     opened.decoder.divert(
         [this, &file](const nettrace::Block& block) { return options_.takes_whole(file, block); });
   opened.advance();
+  put_back(std::move(added));
 }
 
-void ProcessReader::close_finished_files() {
-  std::erase_if(open_, [&](const std::unique_ptr<OpenFile>& opened) {
-    if (opened->head != nullptr) return false;
-    const std::optional<Error>& error = opened->input.error();
-    if (error && error->code == ENOENT) {
-      // In a folder that is at its limit, retention does this all the time.
-      log::warning("{} was deleted before it could be read, so its events are left out", opened->file.path);
-    } else if (error && !opened->file.damage) {
-      errors_.push_back(fail("{}: {}", opened->file.path, error->message));
-    }
-    return true;
-  });
+bool ProcessReader::comes_later(const std::unique_ptr<OpenFile>& a, const std::unique_ptr<OpenFile>& b) {
+  return a->head->time != b->head->time ? a->head->time > b->head->time : &a->file > &b->file;
+}
+
+// Closes the file instead if it has no more events.
+void ProcessReader::put_back(std::unique_ptr<OpenFile> opened) {
+  if (opened->head != nullptr) {
+    waiting_.push_back(std::move(opened));
+    std::ranges::push_heap(waiting_, comes_later);
+    return;
+  }
+  const std::optional<Error>& error = opened->input.error();
+  if (error && error->code == ENOENT) {
+    // In a folder that is at its limit, retention does this all the time.
+    log::warning("{} was deleted before it could be read, so its events are left out", opened->file.path);
+  } else if (error && !opened->file.damage) {
+    errors_.push_back(fail("{}: {}", opened->file.path, error->message));
+  }
 }
 
 const nettrace::Event* ProcessReader::choose_file() {
-  const auto head_time = [](const std::unique_ptr<OpenFile>& opened) { return opened->head->time; };
-  while (true) {
-    close_finished_files();
-    const auto earliest = std::ranges::min_element(open_, {}, head_time);
-    current_ = earliest == open_.end() ? nullptr : earliest->get();
-    uncontested_until_ = next_file_ < files_.size() ? files_[next_file_].first : never;
-    if (current_ != nullptr && current_->head->time <= uncontested_until_) break;
-    if (next_file_ == files_.size()) return nullptr;
+  if (current_) put_back(std::move(current_));
+  const auto earliest_waiting = [&] { return waiting_.empty() ? never : waiting_.front()->head->time; };
+  while (next_file_ < files_.size() && (waiting_.empty() || files_[next_file_].first < earliest_waiting()))
     open(files_[next_file_++]);
-  }
-  for (const auto& other : open_) {
-    if (other.get() != current_) uncontested_until_ = std::min(uncontested_until_, head_time(other));
-  }
+  if (waiting_.empty()) return nullptr;
+  std::ranges::pop_heap(waiting_, comes_later);
+  current_ = std::move(waiting_.back());
+  waiting_.pop_back();
+  uncontested_until_ =
+      std::min(earliest_waiting(), next_file_ < files_.size() ? files_[next_file_].first : never);
   return current_->head;
 }
 

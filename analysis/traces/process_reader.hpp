@@ -9,8 +9,8 @@ namespace ep::analysis {
 
 using ThreadNames = std::unordered_map<uint64_t, std::string>;
 
-// Adds a file's method and thread names. It takes a pass of its own, as other tools put names at the end.
-// So it passes over a file without stacks, unless told otherwise.
+// Adds a file's method and thread names. That needs a pass of its own, as other tools put names at the end.
+// A file without stacks is skipped to save that pass, unless `even_without_stacks` is set.
 void read_names(const TraceFile& file, nettrace::MethodMap& methods, ThreadNames& threads,
                 bool even_without_stacks = false);
 
@@ -18,7 +18,8 @@ struct ReadOptions {
   TimeRange range;
   bool names = true;  // without, frames are addresses and threads have no names
   Progress* progress = nullptr;
-  // Is offered the blocks of which every event would be given. Those that it takes are left out.
+  // Lets the caller handle a whole block at once, which is quicker. If it returns true, next() skips that
+  // block. It is not called for a file whose events must be filtered one by one.
   std::function<bool(const TraceFile&, const nettrace::Block&)> takes_whole;
 };
 
@@ -39,7 +40,7 @@ class ProcessReader {
     return choose_file();
   }
 
-  // Of the event just given.
+  // These describe the event that next() has just given.
   const TraceFile& file() const { return current_->file; }
   Nanos utc_offset() const { return current_->file.utc_offset(); }
   nettrace::FrameNamer& namer() { return current_->namer; }
@@ -74,14 +75,15 @@ class ProcessReader {
 
   const nettrace::Event* choose_file();
   void open(const TraceFile& file);
-  void close_finished_files();
+  void put_back(std::unique_ptr<OpenFile> opened);
+  static bool comes_later(const std::unique_ptr<OpenFile>& a, const std::unique_ptr<OpenFile>& b);
 
   std::span<const TraceFile> files_;
   size_t next_file_ = 0;
   ReadOptions options_;
-  std::vector<std::unique_ptr<OpenFile>> open_;
-  OpenFile* current_ = nullptr;
-  Timestamp uncontested_until_ = 0;  // no other file has an earlier event
+  std::unique_ptr<OpenFile> current_;
+  std::vector<std::unique_ptr<OpenFile>> waiting_;  // the other open files: a heap, earliest event first
+  Timestamp uncontested_until_ = 0;                 // no other file has an earlier event
   ThreadNames threads_;
   std::vector<Error> errors_;
 };

@@ -34,6 +34,14 @@ inline bool is_within(Timestamp time, std::span<const Stretch> stretches) {
       stretches, [&](const Stretch& stretch) { return time >= stretch.first && time <= stretch.second; });
 }
 
+// Adds to stretches that come roughly in order, and joins it to the last one where they overlap.
+inline void add_stretch(std::vector<Stretch>& stretches, const Stretch& more) {
+  if (stretches.empty() || more.first > stretches.back().second || more.second < stretches.back().first)
+    return stretches.push_back(more);
+  stretches.back() = {std::min(stretches.back().first, more.first),
+                      std::max(stretches.back().second, more.second)};
+}
+
 struct TraceFile {
   std::string path;
   uint64_t size = 0;  // on disk
@@ -51,12 +59,14 @@ struct TraceFile {
   std::optional<SampleClock> sample_clock;  // of its first sample
   std::vector<uint64_t> name_blocks;        // the numbers of the event blocks that name methods or threads
   uint64_t lost = 0;
+  std::vector<Stretch> off;                           // when, by its gaps, the recording collected nothing
   std::map<nettrace::GapReason, nettrace::Gap> gaps;  // summed
 
   std::string ending;  // the reason in our End event
   bool has_end_tag = false;
   uint64_t whole_bytes = 0;     // up to the end of the last whole block
-  bool truncated = false;       // no end tag, damage, or an End event that says so
+  bool is_open = false;         // a daemon is still writing it
+  bool truncated = false;       // damage, an End event that says so, or no end tag in a file that is not open
   std::optional<Error> damage;  // with the path and the offset; what is before it can be read
 
   // Add to an event's time for UTC.

@@ -4,6 +4,7 @@
 #include <unistd.h>
 #include <zstd.h>
 
+#include <algorithm>
 #include <cerrno>
 
 namespace ep::analysis {
@@ -30,10 +31,11 @@ void TraceInput::FreeContext::operator()(ZSTD_DCtx* context) const {
 }
 
 TraceInput::TraceInput(const std::string& path, uint64_t size, Progress* progress)
-    : unread_(size), progress_(progress) {
+    : path_(path), unread_(size), progress_(progress) {
   auto file = open_file(path, O_RDONLY);
   for (const std::string& finished : finished_names(path)) {
     if (file || file.error().code != ENOENT) break;
+    path_ = finished;
     file = open_file(finished, O_RDONLY);
     if (finished.ends_with(".zst")) max_produced_ = std::exchange(unread_, UINT64_MAX);
   }
@@ -43,29 +45,51 @@ TraceInput::TraceInput(const std::string& path, uint64_t size, Progress* progres
   }
   file_ = std::move(*file);
   if (!begins_as_zstd(file_.get())) return;
+  is_compressed_ = true;
   zstd_.reset(ZSTD_createDCtx());
-  compressed_.resize(ZSTD_DStreamInSize());
+  compressed_.resize(std::min<uint64_t>(ZSTD_DStreamInSize(), unread_));
+}
+
+void TraceInput::close_between_reads() {
+  closes_between_reads_ = true;
+  file_ = {};
+}
+
+bool TraceInput::reopen() {
+  auto file = open_file(path_, O_RDONLY);
+  // Finishing a file renames it. If it was compressed too, the offset no longer holds, and it counts as gone.
+  if (const auto finished = finished_names(path_); !file && !finished.empty())
+    file = open_file(finished.front(), O_RDONLY);
+  if (!file || lseek(file->get(), static_cast<off_t>(offset_), SEEK_SET) < 0) {
+    error_ = os_error("cannot open", file ? errno : file.error().code);
+    return false;
+  }
+  file_ = std::move(*file);
+  return true;
 }
 
 size_t TraceInput::read(std::span<uint8_t> into) {
   if (error_ || produced_ == max_produced_) return 0;
   into = into.first(std::min<uint64_t>(into.size(), max_produced_ - produced_));
-  return zstd_ ? decompress(into) : read_stored(into);
+  return is_compressed_ ? decompress(into) : read_stored(into);
 }
 
 size_t TraceInput::read_stored(std::span<uint8_t> into) {
+  if (unread_ == 0 || (!file_ && !reopen())) return 0;
   const auto count = read_some(file_.get(), into.first(std::min<uint64_t>(into.size(), unread_)));
+  if (closes_between_reads_) file_ = {};
   if (!count) {
     error_ = count.error();
     return 0;
   }
   unread_ -= *count;
+  offset_ += *count;
   if (progress_ != nullptr) progress_->advance(*count);
   return *count;
 }
 
 size_t TraceInput::decompress(std::span<uint8_t> into) {
-  while (true) {
+  while (zstd_) {
     ZSTD_inBuffer in{pending_.data(), pending_.size(), 0};
     ZSTD_outBuffer out{into.data(), into.size(), 0};
     const size_t result = ZSTD_decompressStream(zstd_.get(), &out, &in);
@@ -76,14 +100,20 @@ size_t TraceInput::decompress(std::span<uint8_t> into) {
                     ZSTD_getErrorName(result));
       return out.pos;
     }
+    if (result == 0 && pending_.empty() && unread_ == 0) zstd_.reset();  // its window takes megabytes
     if (out.pos > 0) return out.pos;
     if (pending_.empty()) pending_ = Bytes(compressed_).first(read_stored(compressed_));
-    if (pending_.empty()) return 0;
+    if (pending_.empty()) break;
   }
+  return 0;
 }
 
 bool TraceInput::fill(nettrace::StreamReader& stream) {
-  const size_t count = read(stream.prepare(input_chunk_bytes));
+  // A small file gets a small buffer, as thousands may be read side by side.
+  constexpr uint64_t min_chunk_bytes = 4096;
+  const uint64_t expected = is_compressed_ ? compressed_.size() * 8 : unread_;
+  const size_t count =
+      read(stream.prepare(std::clamp<uint64_t>(expected, min_chunk_bytes, input_chunk_bytes)));
   stream.commit(count);
   return count > 0;
 }

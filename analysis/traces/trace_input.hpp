@@ -25,7 +25,10 @@ class TraceInput {
   // The stream's next block; null at its end, or at damage.
   nettrace::BlockPtr next_block(nettrace::StreamReader& stream);
 
-  // It does not name the file.
+  // From now on it holds a descriptor only during a read. Retention may then delete the file meanwhile.
+  void close_between_reads();
+
+  // The message does not include the file's path.
   const std::optional<Error>& error() const { return error_; }
 
  private:
@@ -33,15 +36,20 @@ class TraceInput {
     void operator()(ZSTD_DCtx_s* context) const;
   };
 
+  bool reopen();
   size_t read_stored(std::span<uint8_t> into);
   size_t decompress(std::span<uint8_t> into);
 
+  std::string path_;
   FileDescriptor file_;
+  bool closes_between_reads_ = false;
+  uint64_t offset_ = 0;
   uint64_t unread_;
   Progress* progress_;
   std::optional<Error> error_;
 
   std::unique_ptr<ZSTD_DCtx_s, FreeContext> zstd_;
+  bool is_compressed_ = false;
   Buffer compressed_;
   Bytes pending_;  // of compressed_
   uint64_t produced_ = 0;

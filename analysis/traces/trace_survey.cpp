@@ -1,3 +1,5 @@
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -18,6 +20,7 @@ using nettrace::Kind;
 
 constexpr size_t max_file_labels = 256;
 constexpr size_t max_busy_stretches = 64;
+constexpr size_t max_off_stretches = 10'000;
 constexpr Nanos least_silence_of_a_gap = 500 * millisecond;
 
 // "/usr/bin/dotnet /app/Shop.dll --fast" and "C:\My Apps\Shop.exe --fast" both give "Shop".
@@ -43,6 +46,15 @@ bool describes_file(const nettrace::EventType& type) {
   return type.kind == Kind::own_process || type.kind == Kind::own_label || type.kind == Kind::own_gap ||
          type.kind == Kind::own_end || type.kind == Kind::own_dump || type.kind == Kind::process_info ||
          is_runtime_information(type);
+}
+
+// The daemon holds a lock on each file that it is writing, which tells that from one that a killed daemon
+// left.
+bool is_being_written(const std::string& path) {
+  if (!path.ends_with(".partial")) return false;
+  const auto file = open_file(path, O_RDONLY);
+  if (!file) return file.error().code == ENOENT;  // it has just been finished
+  return flock(file->get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
 }
 
 class Survey {
@@ -116,7 +128,7 @@ class Survey {
           process.labels[label.name] = label.value;
         return;
       case Kind::own_gap:
-        if (in_range(event.time)) add_gap(nettrace::decode_gap(event));
+        if (in_range(event.time)) add_gap(nettrace::decode_gap(event), event.time);
         return;
       case Kind::own_end: {
         const nettrace::End end = nettrace::decode_end(event);
@@ -145,7 +157,10 @@ class Survey {
     }
   }
 
-  void add_gap(const nettrace::Gap& gap) {
+  // A gap is written when it ends.
+  void add_gap(const nettrace::Gap& gap, Timestamp time) {
+    if (gap.length > 0 && file_.off.size() < max_off_stretches)
+      add_stretch(file_.off, {time - std::min(gap.length, time), time});
     nettrace::Gap& sum = file_.gaps[gap.reason];
     sum.reason = gap.reason;
     sum.events += gap.events;
@@ -220,7 +235,8 @@ Result<TraceFile> survey_trace(const std::string& path, const TimeRange& range, 
   file.has_end_tag = stream.ended();
   file.whole_bytes = stream.whole_bytes();
   if (const auto error = problem()) file.damage = fail("{}: {}", path, error->message);
-  file.truncated = file.truncated || !file.has_end_tag || file.damage;
+  file.is_open = !file.has_end_tag && !file.damage && is_being_written(path);
+  file.truncated = file.truncated || (!file.has_end_tag && !file.is_open) || file.damage;
   return file;
 }
 

@@ -60,7 +60,10 @@ class Conversion {
       lost += file->lost;
       if (file->truncated && !file->damage && file->has_end_tag)
         all.push_back(fmt::format("{}: its last events are missing ({})", file->path, file->ending));
-      if (!file->has_end_tag && !file->damage)
+      if (file->is_open)
+        all.push_back(
+            fmt::format("{}: still being written; read up to offset {}", file->path, file->whole_bytes));
+      if (file->truncated && !file->has_end_tag && !file->damage)
         all.push_back(fmt::format("{}: cut short; read up to offset {}", file->path, file->whole_bytes));
     }
     if (lost > 0) all.push_back(fmt::format("{} events were lost while these files were recorded", lost));
@@ -94,7 +97,8 @@ class Conversion {
       while (const nettrace::Event* event = reader.next()) {
         if (file != &reader.file()) [[unlikely]] {
           file = &reader.file();
-          std::erase_if(writers, [&](const auto& entry) { return entry.first->last < event->time; });
+          if (!writers.contains(file))
+            std::erase_if(writers, [&](const auto& entry) { return entry.first->last < event->time; });
           writer = &writers.try_emplace(file, file->process, reader.names()).first->second;
           wrote = true;
         }
@@ -189,6 +193,12 @@ class Conversion {
       notes_.push_back(fmt::format("no CPU samples, so this is the {} profile", name_of(profile.kind)));
     if (profile.estimated)
       notes_.emplace_back("the CPU profile is an estimate: waiting threads were told by their frames");
+    const auto has_ticks = [](const TraceFile* file) { return file->holds(Kind::allocation_tick); };
+    if (profile.kind == ProfileKind::allocations && std::ranges::any_of(files_in_range(), has_ticks)) {
+      notes_.emplace_back(
+          "each allocation tick gives 100 KB to one object, so a regular mix of sizes can skew the shares; "
+          "on .NET 10 the keyword allocationsampling gives true shares");
+    }
     if (arguments_.by == "activity" &&
         std::ranges::none_of(profile.entries, &analysis::ProfileEntry::root_activity))
       notes_.emplace_back("nothing ran in an activity; the preset activities records them");

@@ -80,9 +80,9 @@ std::string json_span(const analysis::TimeRange& span) {
 
 std::string json_of_file(const TraceFile& file) {
   return fmt::format(
-      R"({{"path":{},"size":{},"policy":{},{},"events":{},"lost":{},"truncated":{},"ending":{}{}}})",
+      R"({{"path":{},"size":{},"policy":{},{},"events":{},"lost":{},"truncated":{},"open":{},"ending":{}{}}})",
       json_string(file.path), file.size, json_string(file.process.policy), json_span(file.span()),
-      file.events, file.lost, file.truncated, json_string(file.ending),
+      file.events, file.lost, file.truncated, file.is_open, json_string(file.ending),
       file.dump_reason ? ",\"dump\":" + json_string(*file.dump_reason) : "");
 }
 
@@ -152,6 +152,7 @@ std::string text_of_process(const analysis::TracedProcess& process) {
   }
   for (const TraceFile& file : process.files) {
     if (file.dump_reason) row("Dump", fmt::format("{}: {}", file.path, *file.dump_reason));
+    if (file.is_open) row("Open", fmt::format("{}: still being written", file.path));
     if (file.truncated) row("Cut short", fmt::format("{}: {}", file.path, why_cut_short(file)));
   }
   if (!totals.types.empty()) out += fmt::format("\n{:>10} {:>5}  EVENT\n", "COUNT", "ID");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/events/runtime_events.hpp"
 #include "base/text.hpp"
 #include "nettrace/limits.hpp"
 
@@ -95,8 +96,7 @@ bool Selection::names_wanted_source(const nettrace::Event& event) const {
 bool Selection::keeps(const nettrace::Event& event, const SamplerWindows& sampling) {
   switch (event.type->kind) {
     case Kind::suspend_begin: {
-      constexpr uint32_t reason_other = 0;
-      const bool is_ours = Cursor(event.payload).u32() == reason_other && sampling.contains(event.time);
+      const bool is_ours = analysis::decode_suspend_begin(event).for_sampler && sampling.contains(event.time);
       if (sampling_threads_.size() > 64) sampling_threads_.clear();
       if (is_ours) {
         sampling_threads_.insert(event.thread);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/events/runtime_events.hpp"
 #include "analysis/metrics/app_text.hpp"
 #include "analysis/metrics/process_metrics.hpp"
 #include "base/text.hpp"
@@ -48,7 +49,7 @@ class EventWatch : public Watch {
 
   bool matches(const nettrace::Event& event, Sighting& sighting) {
     if (const auto* exception = std::get_if<config::ExceptionCondition>(&trigger_.when)) {
-      sighting.exception = Cursor(event.payload).text16z();
+      sighting.exception = to_utf8(analysis::decode_exception(event).type);
       return glob_match(exception->type, sighting.exception);
     }
     const config::StringMap& fields = std::get<config::EventCondition>(trigger_.when).fields;

@@ -4,6 +4,7 @@
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
 
+#include "analysis/events/stack_depth.hpp"
 #include "analysis/metrics/app_text.hpp"
 #include "base/text.hpp"
 
@@ -291,6 +292,7 @@ std::string LogEncoder::stack_text(const nettrace::Event& event) {
   std::string text;
   for (const uint64_t address : event.stack)
     text.append(text.empty() ? "   at " : "\n   at ").append(namer_.frame(address, event.time).text);
+  if (analysis::is_cut(event.stack)) text.append("\n   at ").append(analysis::cut_stack_frame);
   return text;
 }
 

@@ -88,6 +88,13 @@ TEST_CASE("the runtime's own samples give an estimate without the waiting thread
   CHECK(folded_on("8.0.4") == "cpu?: App.Main 1");
 }
 
+TEST_CASE("a sample without a weight counts for the time since its thread's last one") {
+  ProfileScript script({.only = ProfileKind::wall});
+  // The script's events are a millisecond apart, so each thread is sampled every three.
+  for (uint64_t turn = 0; turn < 30; ++turn) script.sample({}, {main_frame}, turn % 3);
+  CHECK(script.folded() == "wall: App.Main 84");
+}
+
 TEST_CASE("the root activity or the thread can go at the root") {
   const auto folded_by = [](analysis::GroupBy by) {
     ProfileScript script({.by = by});

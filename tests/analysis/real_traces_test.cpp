@@ -106,12 +106,12 @@ constexpr const char* activity_providers =
 
 }  // namespace
 
-TEST_CASE("TraceEvent's own test files read the same here", "[traces]") {
-  // They are not ours to ship, so even CI goes without them.
-  const char* named = std::getenv("EVENTPIPED_PUBLIC_TRACES");
-  const auto paths = find_files(named != nullptr ? named : source_path("../shared/traces"), ".nettrace");
+TEST_CASE("TraceEvent's own test files read the same here", "[.public]") {
+  // They are not ours to ship, so this runs only when asked for by name.
+  const char* folder = std::getenv("EVENTPIPED_PUBLIC_TRACES");
+  const auto paths = folder != nullptr ? find_files(folder, ".nettrace") : std::vector<std::string>{};
   if (paths.empty()) {
-    WARN("skipped: set EVENTPIPED_PUBLIC_TRACES to a folder of PerfView's .nettrace test files");
+    skip("set EVENTPIPED_PUBLIC_TRACES to a folder of PerfView's .nettrace test files");
     return;
   }
   if (!require_runtime()) return;

@@ -2,10 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "analysis/findings/analyze.hpp"
+#include "analysis/findings/baseline.hpp"
 #include "analysis/metrics/process_metrics.hpp"
 #include "analysis/profile/profile_builder.hpp"
-#include "analysis/report/analyze.hpp"
-#include "analysis/report/baseline.hpp"
 #include "analysis/report/views.hpp"
 #include "analysis/traces/json_lines.hpp"
 #include "base/file.hpp"

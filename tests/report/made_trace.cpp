@@ -16,11 +16,15 @@ Buffer words(std::initializer_list<uint32_t> values) {
 
 }  // namespace
 
-MadeTrace::MadeTrace(const std::string& name, const std::string& policy, uint32_t pid)
-    : origin_(std::make_shared<nettrace::Origin>(nettrace::Origin{
-          .process =
-              {.pid = pid, .instance = fmt::format("instance-{}", pid), .name = name, .policy = policy},
-          .names = methods_})) {}
+MadeTrace::MadeTrace(const std::string& name, const std::string& policy, uint32_t pid,
+                     const std::string& runtime)
+    : origin_(std::make_shared<nettrace::Origin>(
+          nettrace::Origin{.process = {.pid = pid,
+                                       .instance = fmt::format("instance-{}", pid),
+                                       .name = name,
+                                       .runtime_version = runtime,
+                                       .policy = policy},
+                           .names = methods_})) {}
 
 void MadeTrace::add(const nettrace::EncodedEvent& event, Nanos at, uint64_t thread, const Methods& stack) {
   std::vector<uint64_t> frames;
@@ -90,6 +94,31 @@ void MadeTrace::cpu(Nanos at, uint64_t thread, Nanos weight, const Methods& stac
                     const std::string& activity) {
   add(encode(nettrace::Sample{true, nettrace::Sample::Measure::cpu, weight, activity, activity}), at, thread,
       stack);
+}
+
+void MadeTrace::wait(Nanos at, Nanos length, uint64_t thread, const Methods& stack) {
+  add_runtime(301, Buffer(11), at, thread, stack);
+  add_runtime(302, words({}), at + length, thread);
+}
+
+void MadeTrace::wall(Nanos at, uint64_t thread, Nanos weight, const Methods& stack) {
+  add(encode(nettrace::Sample{true, nettrace::Sample::Measure::wall, weight}), at, thread, stack);
+}
+
+void MadeTrace::thread_created(Nanos at, uint32_t managed_id, uint32_t os_id) {
+  add_runtime(85, words({0, 0, 0, 0, 0, managed_id, os_id}), at, os_id);
+}
+
+void MadeTrace::counter(Nanos at, const std::string& name, double value, const std::string& field) {
+  Buffer payload;
+  put_text16z(payload, name);
+  put<double>(payload, value);
+  put<double>(payload, 1);
+  const std::string layout = fmt::format("text Name, f64 {}, f64 IntervalSec", field);
+  add({nettrace::make_event_type(
+           {.provider = "System.Runtime", .id = 3, .name = "EventCounters", .layout = layout}),
+       payload},
+      at, 9);
 }
 
 std::string MadeTrace::save(const std::string& path, nettrace::Ending ending,

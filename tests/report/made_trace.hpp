@@ -10,7 +10,8 @@ class MadeTrace {
  public:
   using Methods = std::vector<std::string>;  // innermost first
 
-  explicit MadeTrace(const std::string& name = "Shop", const std::string& policy = "all", uint32_t pid = 100);
+  explicit MadeTrace(const std::string& name = "Shop", const std::string& policy = "all", uint32_t pid = 100,
+                     const std::string& runtime = "");
 
   void name_thread(uint64_t thread, const std::string& name) { batch_.threads.push_back({thread, name}); }
   void gap(const nettrace::Gap& gap);
@@ -20,6 +21,11 @@ class MadeTrace {
   void lock_stop(Nanos at, uint64_t thread, Nanos waited = 0);
   void collection(Nanos at, Nanos suspending, Nanos collecting);
   void cpu(Nanos at, uint64_t thread, Nanos weight, const Methods& stack, const std::string& activity = "");
+  void wait(Nanos at, Nanos length, uint64_t thread, const Methods& stack);
+  void wall(Nanos at, uint64_t thread, Nanos weight, const Methods& stack);
+  void thread_created(Nanos at, uint32_t managed_id, uint32_t os_id);
+  // One of the runtime's counters, over the second before.
+  void counter(Nanos at, const std::string& name, double value, const std::string& field = "Increment");
 
   // Returns `path`.
   std::string save(const std::string& path, nettrace::Ending ending = nettrace::Ending::stopped,

@@ -1,6 +1,6 @@
 #include <random>
 
-#include "analysis/report/distribution.hpp"
+#include "analysis/aggregates/distribution.hpp"
 #include "tests/report/helpers.hpp"
 #include "tests/report/made_trace.hpp"
 

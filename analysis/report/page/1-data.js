@@ -8,7 +8,8 @@
  * @typedef {{names: string[], nodes: [parent: number, name: number, total: number, baseline: number][]}} Flame
  * @typedef {{total_ms: number, flame: Flame, methods: {method: string, self_ms: number, total_ms: number}[]}} Profile
  * @typedef {{name: string, ms: number}} NamedTime
- * @typedef {{time_ms: Record<Use, number>, events_ms: Partial<Record<Use, Spread>>}} TimeUse
+ * @typedef {{time_ms: Record<Use, number>, cpu_in_other_uses_ms: number,
+ *   events_ms: Partial<Record<Use, Spread>>}} TimeUse
  * @typedef {TimeUse & {id: number, name: string, cpu_series: Series}} Thread
  * @typedef {TimeUse & {name: string, threads: number, idle: number, busiest: Thread[]}} Group
  * @typedef {{method: string, wait_ms: Spread, holders: NamedTime[], stack: string[]}} WaitSite
@@ -20,10 +21,10 @@
  * @typedef {[at: number, ms: number, thread: number, use: Use, label: number]} Span
  * @typedef {{
  *   pid: number, name: string, runtime: string, start: string, duration_ms: number, observed_ms: number,
- *   files: number, cut_files: number, events: number, lost: number,
+ *   files: number, open_files: number, cut_files: number, events: number, lost: number,
  *   findings: Finding[], missing: {section: string, text: string}[], thread_groups: Group[],
  *   cpu: Profile & {samples: number, estimated: boolean, cores: number, activities: NamedTime[], series: Series},
- *   blocked: Profile,
+ *   blocked: Profile & {sampled: boolean}, caveats: {section: string, text: string}[],
  *   gc: {collections: number, generations: number[], reasons: {name: string, count: number}[], pause_ms: Spread,
  *     suspend_ms: Spread, collect_ms: Spread, other_pause_ms: Spread, series: Series, heap_series: Series},
  *   allocations: {bytes: number, series: Series, sites: {type: string, method: string, bytes: number, stack: string[]}[]},
@@ -31,7 +32,7 @@
  *   thread_pool: {peak_workers: number, starvations: number, blockings: number, blocking_method: string,
  *     blocked_ms: number, series: Series, added_series: Series},
  *   exception_count: number, exception_series: Series,
- *   exceptions: {type: string, count: number, method: string, message: string, stack: string[]}[],
+ *   exceptions: {type: string, count: number, rethrows: number, method: string, message: string, stack: string[]}[],
  *   jit: {compile_ms: Spread, tiers: {tier: string, compile_ms: Spread}[], series: Series,
  *     slowest: (Moment & {method: string, tier: string, il_bytes: number})[]},
  *   startup?: Startup, timeline: {all_spans: number, labels: string[], spans: Span[]}

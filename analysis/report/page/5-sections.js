@@ -12,13 +12,22 @@ function findingsSection({ findings }) {
         finding.stack.length > 0 && withStack("Call stack", finding.stack, "soft")))));
 }
 
+/** @param {Process} process @returns {Child[] | false} */
+function caveatsSection({ caveats }) {
+  return caveats.length > 0 && [element("ul", "", ...caveats.map(({ text }) => element("li", "", ...withCode(text))))];
+}
+
+// CPU time that went into compiling, collecting or a lock is drawn in those parts of a bar.
+/** @param {TimeUse} row @param {Use} use */
+const barTime = (row, use) => row.time_ms[use] - (use === "cpu" ? row.cpu_in_other_uses_ms : 0);
+
 /** @param {TimeUse} row */
-const totalTime = (row) => USES.reduce((sum, use) => sum + row.time_ms[use], 0);
+const totalTime = (row) => USES.reduce((sum, use) => sum + barTime(row, use), 0);
 
 /** @param {TimeUse} row */
 function timeBar(row) {
   const total = totalTime(row) || 1;
-  const bar = element("div", "bar", ...USES.map((use) => block(use, { width: `${(100 * row.time_ms[use]) / total}%` })));
+  const bar = element("div", "bar", ...USES.map((use) => block(use, { width: `${(100 * barTime(row, use)) / total}%` })));
   addTip(bar, () => USES.filter((use) => row.time_ms[use] > 0).map((use) =>
     `${USE_LABELS[use]}: ${duration(row.time_ms[use])} (${percent(row.time_ms[use], total)})`).join("\n"));
   return bar;
@@ -114,7 +123,8 @@ function blockedSection({ blocked, waits, wait_series: series }) {
     note("Where threads wait, for locks or anything else. A thread that waits for work is not a problem."),
     charts(chart("Waiting, apart from locks,", series, "wait", duration)),
     flameGraph(blocked.flame),
-    waits.length > 0 ? waitTable(waits, "wait") : methodTable(blocked),
+    (blocked.sampled || waits.length === 0) && methodTable(blocked),
+    waits.length > 0 && waitTable(waits, "wait"),
   ];
 }
 
@@ -167,6 +177,7 @@ function exceptionsSection({ exceptions, exception_series: series }) {
       { title: "mostly thrown in", value: (kind) => kind.method, show: (kind) => withStack(kind.method, kind.stack) },
       { title: "first message", value: (kind) => kind.message },
       figures("count", (kind) => kind.count, grouped),
+      figures("rethrows", (kind) => kind.rethrows, grouped),
     ]),
   ];
 }

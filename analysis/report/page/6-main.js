@@ -5,6 +5,7 @@ const report = JSON.parse(byId("data").textContent ?? "");
 const SECTIONS = [
   ["baseline", "Baseline", () => report.baseline && baselineSection(report.baseline)],
   ["findings", "Findings", findingsSection],
+  ["caveats", "Limits of these figures", caveatsSection],
   ["threads", "Thread groups", threadsSection],
   ["timeline", "Timeline", timelineSection],
   ["cpu", "CPU", cpuSection],
@@ -27,6 +28,7 @@ function summary(process) {
     process.runtime && `.NET ${process.runtime}`,
     `${duration(process.duration_ms)} from ${process.start.slice(0, 19).replace("T", " ")} UTC`,
     `${counted(process.events, "event")} in ${counted(process.files, "file")}`,
+    process.open_files > 0 && `${process.open_files} still being written`,
     process.cut_files > 0 && `${process.cut_files} cut short`,
     report.all_processes > report.processes.length &&
       `this page has room for ${report.processes.length} of ${report.all_processes} processes; the text and JSON reports have all`,

@@ -1,5 +1,7 @@
 #include "daemon/sources/names/name_tracker.hpp"
 
+#include "analysis/events/runtime_events.hpp"
+
 #include <algorithm>
 
 namespace ep::daemon {
@@ -94,10 +96,7 @@ void NameTracker::apply_live_events() {
 }
 
 void NameTracker::note_unsized_method(const nettrace::Event& event) {
-  Cursor in(event.payload);
-  in.u64();
-  for (int text = 0; text < 3; ++text) in.utf16z();
-  const uint64_t start = in.u64();  // 0 if it has no precompiled code
+  const uint64_t start = analysis::decode_precompiled_start(event);
   if (start == 0 || map_->find(start, event.time).method) return;
   if (unsized_.size() < max_unsized_methods) {
     unsized_.insert(start);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/events/runtime_events.hpp"
 #include "analysis/profile/wait_frames.hpp"
 #include "daemon/sources/sampling/sampling_group.hpp"
 #include "ipc/procfs.hpp"
@@ -142,7 +143,7 @@ void RuntimeSampler::read_burst(Burst& burst) {
     if (kind == Kind::sample) {
       burst.samples.push_back(*event);
       burst.ticks = std::max(burst.ticks, ++samples_of_thread[event->thread]);
-    } else if (kind == Kind::suspend_begin && Cursor(event->payload).u32() == 0) {
+    } else if (kind == Kind::suspend_begin && analysis::decode_suspend_begin(*event).for_sampler) {
       suspended_at[event->thread] = event->time;
     } else if (const auto began = suspended_at.find(event->thread);
                kind == Kind::restart_end && began != suspended_at.end()) {

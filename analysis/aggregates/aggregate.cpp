@@ -1,0 +1,162 @@
+#include "analysis/aggregates/aggregate.hpp"
+
+#include "analysis/aggregates/collector.hpp"
+#include "analysis/aggregates/thread_groups.hpp"
+
+namespace ep::report {
+namespace {
+
+using nettrace::Kind;
+
+// Counts each event, and hands it to the collectors that read its type.
+class Dispatcher {
+ public:
+  explicit Dispatcher(Workspace& work) : work_(work) {
+    for (const auto make : collector_makers) collectors_.push_back(make(work));
+  }
+
+  void observe(const nettrace::Event& event) {
+    const Kind kind = event.type->kind;
+    const Route& route = route_of(*event.type);
+    if (route.is_bookkeeping && route.readers.empty()) return;
+    if (kind != Kind::own_thread_name && !work_.coverage.counts(work_.reader.file(), event)) return;
+    if (!route.is_bookkeeping) {
+      ++work_.result.events;
+      if (!event.stack.empty() && kind != Kind::sample) ++work_.result.events_with_stacks;
+    }
+    for (Collector* reader : route.readers) reader->observe(event);
+    if (kind == Kind::own_gap) on_gap(nettrace::decode_gap(event));
+  }
+
+  // An app's own events can be most of a trace, and need only be counted.
+  bool count_whole(const analysis::TraceFile& file, const nettrace::Block& block) {
+    const auto is_only_counted = [&](nettrace::TypeCount count) {
+      const nettrace::EventType& type = *(*block.types)[count.type_id];
+      return type.kind == Kind::other &&
+             std::ranges::none_of(collectors_, [&](const CollectorPtr& one) { return one->reads(type); });
+    };
+    if (!work_.coverage.counts_everything_in(file) ||
+        !std::ranges::all_of(block.type_counts, is_only_counted))
+      return false;
+    work_.result.events += block.events;
+    for (nettrace::RowReader rows(block); file.has_stacks && rows.next();) {
+      const uint32_t events = 1 + rows.skip_repeats(nettrace::max_timestamp, block.rows.size()).count;
+      if (!rows.row().stack.empty()) work_.result.events_with_stacks += events;
+    }
+    return true;
+  }
+
+  void finish() {
+    for (const CollectorPtr& collector : collectors_) collector->finish();
+  }
+
+ private:
+  struct Route {
+    std::optional<uint64_t> type_key;
+    bool is_bookkeeping = false;
+    std::vector<Collector*> readers;
+  };
+
+  const Route& route_of(const nettrace::EventType& type) {
+    Route& route = routes_[type.key % routes_.size()];
+    if (route.type_key == type.key) return route;
+    route = {type.key, nettrace::is_bookkeeping(type.kind) || type.kind == Kind::rundown_other, {}};
+    for (const CollectorPtr& collector : collectors_) {
+      if (collector->reads(type)) route.readers.push_back(collector.get());
+    }
+    return route;
+  }
+
+  void on_gap(const nettrace::Gap& gap) {
+    using enum nettrace::GapReason;
+    // These never lose the end of a wait, a compilation or a pause.
+    if (gap.reason == kernel_buffer || gap.reason == undecodable || gap.reason == too_large) return;
+    for (const CollectorPtr& collector : collectors_) collector->forget_unfinished();
+  }
+
+  Workspace& work_;
+  std::vector<CollectorPtr> collectors_;
+  std::array<Route, 4096> routes_;  // a cache
+};
+
+// Fills in the identity and the stretch of time. `files` is 0 if no file reaches into the range.
+Aggregates describe_process(const analysis::TracedProcess& process, const analysis::TimeRange& range) {
+  const nettrace::ProcessIdentity& identity = process.identity;
+  Aggregates result{.pid = identity.pid,
+                    .instance = Names::bounded(identity.instance),
+                    .name = identity.name.empty() ? "(unnamed)" : Names::bounded(identity.name),
+                    .runtime_version = Names::bounded(identity.runtime_version),
+                    .start = never};
+  for (const analysis::TraceFile& file : process.files) {
+    if (!range.overlaps(file.span())) continue;
+    if (result.files++ == 0) result.utc_offset = file.utc_offset();
+    if (file.is_open) ++result.open_files;
+    if (file.truncated) ++result.losses.cut_files;
+    result.start = std::min(result.start, std::max(file.span().since, range.since) - file.utc_offset());
+    result.end = std::max(result.end, std::min(file.span().until, range.until) - file.utc_offset());
+  }
+  return result;
+}
+
+bool is_same_run(const analysis::TraceFile& ours, const analysis::TraceFile& other) {
+  // The offset from the monotonic clock to UTC tells hosts and boots apart.
+  return ours.process.pid == other.process.pid && ours.process.name == other.process.name &&
+         std::abs(ours.utc_offset() - other.utc_offset()) < second && ours.span().overlaps(other.span());
+}
+
+// Other tools' files lack the runtime's instance id, so they join a process only when just one fits.
+std::vector<analysis::TracedProcess> with_other_tools_joined(std::vector<analysis::TracedProcess> processes) {
+  for (analysis::TracedProcess& foreign : processes) {
+    if (!foreign.identity.instance.empty()) continue;
+    const auto fits = [&](const analysis::TracedProcess& ours) {
+      return !ours.identity.instance.empty() &&
+             std::ranges::find_first_of(ours.files, foreign.files, is_same_run) != ours.files.end();
+    };
+    if (std::ranges::count_if(processes, fits) != 1) continue;
+    std::vector<analysis::TraceFile>& files = std::ranges::find_if(processes, fits)->files;
+    files.insert(files.end(), foreign.files.begin(), foreign.files.end());
+    std::ranges::stable_sort(files, {}, &analysis::TraceFile::first);
+    foreign.files.clear();
+  }
+  return processes;
+}
+
+Status collect(Aggregates& result, const analysis::TracedProcess& process, analysis::ReadOptions options) {
+  std::unique_ptr<Dispatcher> dispatcher;
+  options.takes_whole = [&](const analysis::TraceFile& file, const nettrace::Block& block) {
+    return dispatcher->count_whole(file, block);
+  };
+  analysis::ProcessReader reader(process, options);
+  analysis::Coverage coverage(process, result.start, result.end);
+  result.observed = coverage.observed();
+  Workspace work{result, process, reader, coverage};
+  dispatcher = std::make_unique<Dispatcher>(work);
+  while (const nettrace::Event* event = reader.next()) dispatcher->observe(*event);
+  if (!reader.errors().empty()) return reader.errors().front();
+  dispatcher->finish();
+  result.thread_groups = group_threads(work.threads, work.names, result);
+  result.timeline = work.timeline.take();
+  return {};
+}
+
+}  // namespace
+
+Result<std::vector<Aggregates>> aggregate(const analysis::Traces& traces, const analysis::TimeRange& range,
+                                          analysis::Progress* progress) {
+  if (progress != nullptr) progress->begin("analysing", traces.size);
+  std::vector<Aggregates> results;
+  for (const analysis::TracedProcess& process : with_other_tools_joined(traces.processes)) {
+    Aggregates result = describe_process(process, range);
+    if (result.files == 0) continue;
+    if (const Status filled = collect(result, process, {.range = range, .progress = progress}); !filled)
+      return filled.error();
+    results.push_back(std::move(result));
+  }
+  if (results.empty()) {
+    return fail("no trace reaches into that time; they span {} to {}", rfc3339(traces.span.since),
+                rfc3339(traces.span.until));
+  }
+  return results;
+}
+
+}  // namespace ep::report

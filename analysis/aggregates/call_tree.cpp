@@ -1,0 +1,173 @@
+#include "analysis/aggregates/call_tree.hpp"
+
+#include <algorithm>
+
+#include "analysis/aggregates/flame.hpp"
+#include "analysis/aggregates/ranking.hpp"
+#include "analysis/events/rethrows.hpp"
+#include "analysis/events/stack_depth.hpp"
+#include "analysis/profile/wait_frames.hpp"
+#include "base/text.hpp"
+
+namespace ep::report {
+namespace {
+
+constexpr size_t max_tree_nodes = 400'000;
+constexpr unsigned known_stack_bits = 16;
+constexpr size_t max_shown_frames = 16;
+constexpr std::string_view unnamed_code = "(unnamed code)";
+
+bool starts_with_any(std::string_view name, std::initializer_list<std::string_view> starts) {
+  return std::ranges::any_of(starts, [&](std::string_view start) { return name.starts_with(start); });
+}
+
+bool is_framework(std::string_view name) {
+  return starts_with_any(name, {"System.", "Microsoft.", "Interop", "Internal."}) ||
+         name.find("IL_STUB") != std::string_view::npos;
+}
+
+// How a thread waits, throws or raises an event, which says nothing of why.
+bool is_mechanism(std::string_view name) {
+  return starts_with_any(
+             name, {"System.Threading.", "System.Runtime.", "System.Diagnostics.Tracing.", "Interop"}) ||
+         name.find("IL_STUB") != std::string_view::npos;
+}
+
+bool only_starts_threads(std::string_view name) {
+  return starts_with_any(
+      name, {"System.Threading.Thread.", "System.Threading.Thread+", "System.Threading.ThreadHelper",
+             "System.Threading.ExecutionContext", "System.Threading.Tasks.", "System.Runtime."});
+}
+
+}  // namespace
+
+CallTree::CallTree(Names& names) : names_(names), nodes_(1) {}
+
+StackId CallTree::intern(const nettrace::Event& event, nettrace::FrameNamer& namer, const void* source) {
+  if (event.stack.empty()) return 0;
+  if (known_.empty()) known_.resize(size_t{1} << known_stack_bits);
+  constexpr uint64_t mixer = 0x9E3779B97F4A7C15;
+  uint64_t hash = std::hash<const void*>{}(source)*mixer;
+  for (const uint64_t address : event.stack) hash = std::rotl(hash, 23) + address * mixer;
+  Known& known = known_[(hash * mixer) >> (64 - known_stack_bits)];
+  if (known.hash != hash || event.time < known.from || event.time > known.until) {
+    known = resolve(event, namer);
+    known.hash = hash;
+  }
+  return known.stack;
+}
+
+CallTree::Known CallTree::resolve(const nettrace::Event& event, nettrace::FrameNamer& namer) {
+  Known known;
+  if (analysis::is_cut(event.stack)) {
+    known.stack = child(0, names_.intern(analysis::cut_stack_frame), false).value_or(0);
+    nodes_[known.stack].is_cut = known.stack != 0;
+  }
+  for (size_t index = event.stack.size(); index-- > 0;) {
+    const nettrace::FrameNamer::Frame& frame = namer.frame(event.stack[index], event.time);
+    const nettrace::MethodMap::Found& found = frame.found;
+    known.from = std::max(known.from, found.from);
+    known.until = std::min(known.until, found.until);
+
+    // Addresses without a method would scatter the tree, so a run of them is one frame: its library.
+    const std::string_view library = found.mapping ? file_name(found.mapping->path) : unnamed_code;
+    const NameId name = names_.intern(found.method ? std::string_view(frame.text) : library);
+    if (!found.method && name == nodes_[known.stack].name) continue;
+    const std::optional<StackId> deeper =
+        child(known.stack, name, found.method && !found.method->is_native());
+    if (!deeper) break;
+    known.stack = *deeper;
+  }
+  Node& leaf = nodes_[known.stack];
+  leaf.throws_captured = analysis::throws_captured_exception(event.stack, event.time, namer);
+  leaf.waits = analysis::is_waiting(event.stack, event.time, namer);
+  leaf.waits_outside_managed_code = analysis::is_waiting(event.stack, event.time, namer, true);
+  return known;
+}
+
+std::optional<StackId> CallTree::child(StackId parent, NameId name, bool managed) {
+  const uint64_t key = uint64_t{parent} << 32 | name;
+  if (const auto entry = children_.find(key); entry != children_.end()) return entry->second;
+  if (nodes_.size() >= max_tree_nodes) return std::nullopt;
+
+  Node node = nodes_[parent];
+  node.parent = parent;
+  node.name = name;
+  if (managed) {
+    const std::string& text = names_[name];
+    const bool is_app = !is_framework(text);
+    const bool is_entry = node.entry == Names::none && !only_starts_threads(text);
+    if (is_entry) node.entry = name;
+    if (is_app || is_entry || (!node.site_is_app && !is_mechanism(text))) node.site = name;
+    node.site_is_app = node.site_is_app || is_app;
+    node.in_work_item =
+        node.in_work_item || text.starts_with("System.Threading.ThreadPoolWorkQueue.Dispatch");
+  }
+  nodes_.push_back(node);
+  return children_[key] = static_cast<StackId>(nodes_.size() - 1);
+}
+
+std::vector<std::string> CallTree::frames(StackId stack) const {
+  // Of the frames inside a wait or a throw, only the one that was called is of interest.
+  const auto is_inside_mechanism = [&](const Node& node) {
+    return node.site != Names::none && node.name != node.site && nodes_[node.parent].name != node.site &&
+           is_mechanism(names_[nodes_[node.parent].name]);
+  };
+  while (stack != 0 && is_inside_mechanism(nodes_[stack])) stack = nodes_[stack].parent;
+  std::vector<std::string> texts;
+  for (; stack != 0 && texts.size() < max_shown_frames; stack = nodes_[stack].parent)
+    texts.push_back(names_[nodes_[stack].name]);
+  if (nodes_[stack].is_cut) texts.emplace_back(analysis::cut_stack_frame);
+  return texts;
+}
+
+std::vector<MethodTime> CallTree::top_methods(const std::vector<Nanos>& times, Blame self) const {
+  struct Sum {
+    NameId name = Names::none;
+    Nanos self = 0;
+    Nanos total = 0;
+    StackId counted_for = 0;  // so that a recursive method counts once in a stack
+  };
+  std::vector<Sum> sums(names_.size());
+  for (StackId stack = 1; stack < times.size(); ++stack) {
+    if (times[stack] == 0) continue;
+    // Unnamed code is mostly a stub, so its time goes to its caller.
+    const bool is_unnamed = names_[nodes_[stack].name] == unnamed_code && nodes_[stack].parent != 0;
+    const Node& leaf = nodes_[is_unnamed ? nodes_[stack].parent : stack];
+    accumulate(sums[self == Blame::site && leaf.site != Names::none ? leaf.site : leaf.name].self,
+               times[stack]);
+    for (StackId frame = stack; frame != 0; frame = nodes_[frame].parent) {
+      Sum& sum = sums[nodes_[frame].name];
+      sum.name = nodes_[frame].name;
+      if (std::exchange(sum.counted_for, stack) != stack) accumulate(sum.total, times[stack]);
+    }
+  }
+  std::erase_if(sums, [](const Sum& sum) { return sum.total == 0; });
+  keep_largest(sums, [](const Sum& sum) { return std::pair(sum.self, sum.total); });
+  std::vector<MethodTime> methods;
+  methods.reserve(sums.size());
+  for (const Sum& sum : sums) methods.push_back({names_[sum.name], sum.self, sum.total});
+  return methods;
+}
+
+Profile CallTree::profile(const StackTimes& stacks, Blame self) const {
+  std::vector<Nanos> totals = stacks.times();
+  if (totals.empty()) return {};
+  for (size_t stack = totals.size() - 1; stack > 0; --stack)
+    accumulate(totals[nodes_[stack].parent], totals[stack]);
+
+  // Names are copied only for the nodes that can stay.
+  std::vector<Nanos> heaviest = totals;
+  keep_largest(heaviest, std::identity{}, max_flame_nodes);
+  const Nanos lightest = std::max<Nanos>(heaviest.back(), 1);
+  FlameGraph flame{{.name = "all", .total = totals.front()}};
+  std::vector<uint32_t> places(totals.size());
+  for (size_t stack = 1; stack < totals.size(); ++stack) {
+    if (totals[stack] < lightest) continue;
+    places[stack] = static_cast<uint32_t>(flame.size());
+    flame.push_back({places[nodes_[stack].parent], names_[nodes_[stack].name], totals[stack]});
+  }
+  return {totals.front(), heaviest_first(std::move(flame)), top_methods(stacks.times(), self)};
+}
+
+}  // namespace ep::report

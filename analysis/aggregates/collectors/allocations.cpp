@@ -1,0 +1,66 @@
+#include "analysis/aggregates/collector.hpp"
+#include "base/units.hpp"
+
+namespace ep::report {
+namespace {
+
+class AllocationCollector : public Collector {
+ public:
+  explicit AllocationCollector(Workspace& work) : work_(work) {
+    work.result.allocations.series = work.new_series();
+  }
+
+  bool reads(const nettrace::EventType& type) const override {
+    using enum nettrace::Kind;
+    return is_one_of(type, allocation_tick, allocation_sampled);
+  }
+  void observe(const nettrace::Event& event) override;
+  void finish() override;
+
+ private:
+  struct Site {
+    int64_t bytes = 0;
+    StackId stack = 0;
+  };
+
+  Workspace& work_;
+  std::map<std::pair<NameId, NameId>, Site> sites_;  // by type and method
+  bool ticked_tiny_ = false;
+  bool ticked_big_ = false;
+};
+
+void AllocationCollector::observe(const nettrace::Event& event) {
+  const analysis::Allocation allocation = analysis::decode_allocation(event);
+  if (allocation.bytes == 0 || allocation.bytes > max_believable_bytes) return;
+  // Ticks come at a fixed distance, so a loop that takes turns between two sizes can keep hitting one of
+  // them. The large object heap has ticks of its own.
+  if (event.type->kind == nettrace::Kind::allocation_tick && allocation.on_small_object_heap)
+    (allocation.object_size >= 8 * kibibyte ? ticked_big_ : ticked_tiny_) = true;
+  const StackId stack = work_.stack_of(event);
+  Site& site = bounded_entry(sites_, {work_.names.intern_utf16(allocation.type), work_.tree[stack].site},
+                             {Names::other, Names::other}, 10'000);
+  site.stack = stack;
+  accumulate(site.bytes, static_cast<int64_t>(allocation.bytes));
+  accumulate(work_.result.allocations.bytes, static_cast<int64_t>(allocation.bytes));
+  work_.result.allocations.series.add(event.time, static_cast<double>(allocation.bytes));
+}
+
+void AllocationCollector::finish() {
+  AllocationSection& section = work_.result.allocations;
+  section.observed =
+      work_.coverage.collected({nettrace::Kind::allocation_tick, nettrace::Kind::allocation_sampled});
+  section.may_be_skewed = ticked_tiny_ && ticked_big_;
+  std::vector<std::pair<std::pair<NameId, NameId>, Site>> largest(sites_.begin(), sites_.end());
+  keep_largest(largest, [](const auto& entry) { return entry.second.bytes; });
+  for (const auto& [key, site] : largest)
+    section.sites.push_back(
+        {work_.names[key.first], work_.names[key.second], work_.tree.frames(site.stack), site.bytes});
+}
+
+}  // namespace
+
+CollectorPtr make_allocation_collector(Workspace& work) {
+  return std::make_unique<AllocationCollector>(work);
+}
+
+}  // namespace ep::report

@@ -1,0 +1,106 @@
+#include "analysis/aggregates/collector.hpp"
+#include "analysis/profile/activity_tracker.hpp"
+#include "analysis/profile/tick_length.hpp"
+#include "analysis/profile/wait_frames.hpp"
+
+namespace ep::report {
+namespace {
+
+constexpr size_t max_charted_threads = 2000;
+
+class CpuCollector : public Collector {
+ public:
+  explicit CpuCollector(Workspace& work)
+      : work_(work), trusts_marks_(analysis::marks_managed_samples(work.result.runtime_version)) {
+    work.result.cpu.series = work.new_series();
+  }
+
+  bool reads(const nettrace::EventType& type) const override {
+    using enum nettrace::Kind;
+    return is_one_of(type, sample, set_activity_id, activity_start, activity_stop, diagnostic_event);
+  }
+  void observe(const nettrace::Event& event) override;
+  void finish() override;
+
+ private:
+  void on_sample(const nettrace::Event& event);
+
+  Workspace& work_;
+  bool trusts_marks_;
+  StackTimes running_;
+  analysis::ActivityTracker tracker_;
+  bool has_activity_events_ = false;
+  std::map<NameId, int64_t> activities_;
+  size_t charted_threads_ = 0;
+};
+
+void CpuCollector::observe(const nettrace::Event& event) {
+  if (event.type->kind == nettrace::Kind::sample) return on_sample(event);
+  has_activity_events_ = true;
+  tracker_.observe(event);
+}
+
+void CpuCollector::on_sample(const nettrace::Event& event) {
+  using Measure = nettrace::Sample::Measure;
+  nettrace::Sample sample = nettrace::decode_sample(event);
+  Thread& thread = work_.threads[event.thread];
+  const StackId stack = work_.stack_of(event, thread);
+  const Nanos since_last = event.time - std::exchange(thread.last_sample, event.time);
+  if (sample.measure == Measure::unweighted)
+    sample.weight = analysis::tick_length(since_last, work_.reader.file().header.sampling_interval);
+
+  CpuSection& cpu = work_.result.cpu;
+  ++cpu.samples;
+  const bool is_wall_time = analysis::clock_of(sample) == analysis::SampleClock::wall;
+  const bool adds_only_waits =
+      is_wall_time && work_.coverage.has_cpu_samples_beside(work_.reader.file(), event.time);
+  cpu.estimated = cpu.estimated || (sample.measure != Measure::cpu && !adds_only_waits);
+  const CallTree::Node& leaf = work_.tree[stack];
+  const bool waits = trusts_marks_ && !sample.managed ? leaf.waits_outside_managed_code : leaf.waits;
+  const auto goes_on = [&](const analysis::TraceFile* began_in) {
+    return work_.is_recorded_at(began_in, event.time);
+  };
+  const auto* compiling = work_.compilations.innermost(event.thread);
+  const bool in_runtime = (compiling != nullptr && goes_on(compiling->origin)) || goes_on(thread.collecting);
+  const bool in_lock = thread.lock && goes_on(thread.lock->file);
+  const bool in_wait = thread.wait && goes_on(thread.wait->file);
+  if (is_wall_time && ((waits && !in_runtime) || in_lock || in_wait)) {
+    work_.sampled_waits.add(stack, sample.weight);
+    thread.last_sampled_wait = stack;
+    if (!in_lock) accumulate(thread.sampled_wait, sample.weight);
+    return;
+  }
+  thread.last_sampled_wait = 0;
+  if (adds_only_waits) return;
+
+  running_.add(stack, sample.weight);
+  const Moment stood_for{event.time - sample.weight, sample.weight};
+  cpu.series.spread(stood_for);
+  if (!thread.cpu_series.values().empty() || charted_threads_++ < max_charted_threads)
+    thread.cpu_series.spread(stood_for);
+  accumulate(thread.time.totals[index_of(Use::cpu)], sample.weight);
+  if (in_runtime || in_lock) accumulate(thread.time.cpu_in_other_uses, sample.weight);
+
+  const auto add_to_activity = [&](std::string_view root) {
+    if (!root.empty())
+      accumulate(bounded_entry(activities_, work_.names.intern(root), Names::other), sample.weight);
+  };
+  add_to_activity(sample.root_activity);
+  if (sample.root_activity.empty() && has_activity_events_)
+    add_to_activity(tracker_.current(event.thread).root);
+}
+
+void CpuCollector::finish() {
+  CpuSection& cpu = work_.result.cpu;
+  cpu.profile = work_.tree.profile(running_, CallTree::Blame::innermost);
+  cpu.activities = work_.tallies(activities_);
+  cpu.observed = work_.coverage.collected({nettrace::Kind::sample});
+}
+
+}  // namespace
+
+CollectorPtr make_cpu_collector(Workspace& work) {
+  return std::make_unique<CpuCollector>(work);
+}
+
+}  // namespace ep::report

@@ -1,0 +1,213 @@
+#include "analysis/aggregates/collector.hpp"
+#include "analysis/aggregates/thread_groups.hpp"
+
+namespace ep::report {
+namespace {
+
+// Set in a holder that is a managed thread id, because its OS id is not known.
+constexpr uint64_t managed_holder = uint64_t{1} << 63;
+
+// A wait that never ended may be the worst of all, unless its end was lost: other tools do not say when.
+bool is_certain(const std::optional<Thread::Wait>& wait) {
+  return wait && (wait->file->is_ours || wait->file->lost == 0);
+}
+
+// Waits for locks, and for handles and tasks.
+class WaitCollector : public Collector {
+ public:
+  explicit WaitCollector(Workspace& work)
+      : work_(work), owners_are_managed_(analysis::owners_are_managed_ids(work.result.runtime_version)) {
+    work.result.locks.series = work.result.waits.series = work.new_series();
+  }
+
+  bool reads(const nettrace::EventType& type) const override {
+    using enum nettrace::Kind;
+    return is_one_of(type, contention_start, contention_stop, wait_start, wait_stop, task_wait_begin,
+                     task_wait_end, thread_created);
+  }
+  void observe(const nettrace::Event& event) override;
+  void forget_unfinished() override;
+  void finish() override;
+
+ private:
+  struct Site {
+    Distribution wait;
+    StackId longest = 0;
+    std::map<uint64_t, Nanos> holders;
+  };
+  using Sites = std::map<NameId, Site>;
+
+  void on_thread_created(const nettrace::Event& event);
+  void on_lock_start(const nettrace::Event& event);
+  void on_lock_stop(const nettrace::Event& event);
+  void on_wait_start(const nettrace::Event& event);
+  void on_wait_stop(const nettrace::Event& event);
+  void end_if_unrecorded(Use use, Thread& thread, Timestamp time);
+  void end_wait(Use use, Thread& thread, Timestamp time);
+  std::string describe_holder(uint64_t holder) const;
+  void list_sites(const Sites& sites, WaitSection& section) const;
+
+  Workspace& work_;
+  bool owners_are_managed_;
+  std::unordered_map<uint64_t, uint32_t> os_ids_;  // by managed id, which a later thread may use again
+  Sites lock_sites_;
+  Sites wait_sites_;
+};
+
+void WaitCollector::observe(const nettrace::Event& event) {
+  using enum nettrace::Kind;
+  switch (event.type->kind) {
+    case thread_created:
+      return on_thread_created(event);
+    case contention_start:
+      return on_lock_start(event);
+    case contention_stop:
+      return on_lock_stop(event);
+    case wait_start:
+    case task_wait_begin:
+      return on_wait_start(event);
+    default:
+      return on_wait_stop(event);
+  }
+}
+
+void WaitCollector::on_thread_created(const nettrace::Event& event) {
+  constexpr size_t max_managed_ids = 100'000;
+  if (!owners_are_managed_) return;
+  if (os_ids_.size() >= max_managed_ids) os_ids_.clear();
+  const analysis::ThreadCreated created = analysis::decode_thread_created(event);
+  os_ids_[created.managed_id] = created.os_id;
+}
+
+void WaitCollector::on_lock_start(const nettrace::Event& event) {
+  uint64_t holder = analysis::decode_contention_start(event).owner;
+  if (holder != 0 && owners_are_managed_) {
+    const auto known = os_ids_.find(holder);
+    const bool is_matched = known != os_ids_.end() && known->second != 0;
+    holder = is_matched ? known->second : holder | managed_holder;
+    if (!is_matched) work_.result.locks.has_unmatched_holders = true;
+  }
+  const StackId stack = work_.stack_of(event);
+  work_.threads[event.thread].lock = {event.time, stack, holder, event.type->kind, &work_.reader.file()};
+}
+
+void WaitCollector::on_lock_stop(const nettrace::Event& event) {
+  Thread& thread = work_.threads[event.thread];
+  const Nanos own_length = analysis::decode_contention_stop(event).waited.value_or(0);
+  if (!thread.lock && own_length > 0) {
+    // The longest waits are the likeliest to have begun before the range or the file, or in a gap.
+    const analysis::TraceFile& file = work_.reader.file();
+    const Nanos in_view = std::max<Nanos>(event.time - std::max(work_.result.start, file.first), 0);
+    const Timestamp start = event.time - std::min(own_length, in_view);
+    thread.lock = {start, work_.stack_of(event), 0, nettrace::Kind::contention_start, &file};
+  }
+  if (!thread.lock) return;
+  // Where events were lost, this may end a later wait than the one that we saw begin.
+  if (own_length > 0 && own_length < event.time - thread.lock->start - second)
+    thread.lock->start = event.time - own_length;
+  end_wait(Use::lock, thread, event.time);
+}
+
+void WaitCollector::on_wait_start(const nettrace::Event& event) {
+  const nettrace::Kind kind = event.type->kind;
+  if (kind == nettrace::Kind::task_wait_begin && !analysis::decode_task_wait_blocks(event)) return;
+  Thread& thread = work_.threads[event.thread];
+  end_if_unrecorded(Use::lock, thread, event.time);
+  end_if_unrecorded(Use::wait, thread, event.time);
+  // A wait for a lock or a task is made of waits for handles.
+  if (thread.lock || (thread.wait && thread.wait->began_by != kind)) return;
+  const StackId stack = work_.stack_of(event);
+  thread.wait = {event.time, stack, 0, kind, &work_.reader.file()};
+}
+
+void WaitCollector::on_wait_stop(const nettrace::Event& event) {
+  using enum nettrace::Kind;
+  Thread& thread = work_.threads[event.thread];
+  if (!thread.wait || thread.wait->began_by != (event.type->kind == wait_stop ? wait_start : task_wait_begin))
+    return;
+  thread.has_ended_a_wait = true;
+  end_wait(Use::wait, thread, event.time);
+}
+
+// Ends a wait whose recording is over, as its own end will not be seen.
+void WaitCollector::end_if_unrecorded(Use use, Thread& thread, Timestamp time) {
+  std::optional<Thread::Wait>& wait = use == Use::lock ? thread.lock : thread.wait;
+  if (!wait || time <= work_.coverage.recording_end(*wait->file)) return;
+  if (!is_certain(wait)) wait.reset();
+  end_wait(use, thread, time);
+}
+
+void WaitCollector::end_wait(Use use, Thread& thread, Timestamp time) {
+  const bool is_lock = use == Use::lock;
+  const std::optional<Thread::Wait> wait = std::exchange(is_lock ? thread.lock : thread.wait, std::nullopt);
+  if (!wait) return;
+  // The event that ends it may belong to a later run of a timed policy.
+  const Timestamp end = std::min(time, work_.coverage.recording_end(*wait->file));
+  const Moment moment{wait->start, std::max<Nanos>(end - wait->start, 0), thread.id};
+
+  const NameId method = work_.tree[wait->stack].site;
+  Site& site = bounded_entry(is_lock ? lock_sites_ : wait_sites_, method, Names::other);
+  if (moment.length >= site.wait.max()) site.longest = wait->stack;
+  site.wait.add(moment);
+  if (wait->holder != 0) accumulate(bounded_entry(site.holders, wait->holder, 0, 200), moment.length);
+
+  WaitSection& section = is_lock ? work_.result.locks : work_.result.waits;
+  section.wait.add(moment);
+  section.series.spread(moment);
+  work_.recorded_waits.add(wait->stack, moment.length);
+  work_.add_span(use, moment, work_.names[method]);
+}
+
+void WaitCollector::forget_unfinished() {
+  for (auto& [id, thread] : work_.threads.all()) {
+    if (thread.lock && work_.is_of_current_policy(thread.lock->file)) thread.lock.reset();
+    if (thread.wait && work_.is_of_current_policy(thread.wait->file)) thread.wait.reset();
+  }
+}
+
+std::string WaitCollector::describe_holder(uint64_t holder) const {
+  if ((holder & managed_holder) != 0) return fmt::format("managed thread {}", holder & ~managed_holder);
+  const auto known = work_.threads.all().find(holder);
+  if (known == work_.threads.all().end()) return describe_thread({.id = holder}, work_.names, work_.result);
+  return describe_thread(known->second, work_.names, work_.result);
+}
+
+void WaitCollector::list_sites(const Sites& sites, WaitSection& section) const {
+  std::vector<const Sites::value_type*> longest;
+  longest.reserve(sites.size());
+  for (const auto& entry : sites) longest.push_back(&entry);
+  keep_largest(longest, [](const auto* entry) { return entry->second.wait.total(); });
+  for (const auto* entry : longest) {
+    const auto& [method, site] = *entry;
+    WaitSite row{work_.names[method], work_.tree.frames(site.longest), site.wait};
+    for (const auto& [holder, time] : site.holders) {
+      if (holder != 0) row.holders.push_back({describe_holder(holder), time});
+    }
+    keep_largest(row.holders, &Tally::amount, 5);
+    section.sites.push_back(std::move(row));
+  }
+}
+
+void WaitCollector::finish() {
+  Aggregates& result = work_.result;
+  for (auto& [id, thread] : work_.threads.all()) {
+    if (is_certain(thread.lock)) end_wait(Use::lock, thread, result.end);
+    if (is_certain(thread.wait)) end_wait(Use::wait, thread, result.end);
+  }
+  list_sites(lock_sites_, result.locks);
+  list_sites(wait_sites_, result.waits);
+  result.locks.observed = work_.time_covered(nettrace::Kind::contention_start);
+
+  // Samples see every kind of wait. Events without stacks make no graph.
+  result.blocked_is_sampled = work_.sampled_waits.times().size() > 1;
+  const StackTimes& fullest = result.blocked_is_sampled ? work_.sampled_waits : work_.recorded_waits;
+  if (fullest.times().size() > 1) result.blocked = work_.tree.profile(fullest, CallTree::Blame::site);
+}
+
+}  // namespace
+
+CollectorPtr make_wait_collector(Workspace& work) {
+  return std::make_unique<WaitCollector>(work);
+}
+
+}  // namespace ep::report

@@ -1,0 +1,283 @@
+// What one process did in a stretch of time. The rules judge this, and the views show it. Lists are sorted,
+// largest first.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "analysis/aggregates/series.hpp"
+#include "nettrace/own_events.hpp"
+
+namespace ep::report {
+
+// What a thread spends time on.
+enum class Use : uint8_t { cpu, lock, wait, gc, jit };
+constexpr auto use_names = std::to_array<std::string_view>({"cpu", "lock", "wait", "gc", "jit"});
+constexpr size_t use_count = use_names.size();
+constexpr size_t index_of(Use use) {
+  return static_cast<size_t>(use);
+}
+
+struct Tally {
+  std::string name;
+  int64_t amount = 0;
+};
+
+// What one of the runtime's counters added up to. It is cheap, so it stays on when events are throttled.
+struct Counted {
+  uint64_t total = 0;
+  Nanos observed = 0;
+  uint64_t peak_per_second = 0;
+  Moment peak;
+
+  // A small excess comes from the two recordings starting and ending at different moments.
+  bool exceeds(uint64_t recorded) const { return total > recorded + recorded / 10; }
+};
+
+struct Counters {
+  Counted throws;  // rethrows included
+  Counted lock_waits;
+  bool is_native_aot = false;  // they say that the process has never compiled a method
+};
+
+struct GcSection {
+  uint64_t collections = 0;
+  Nanos observed = 0;
+  std::array<uint64_t, 3> generations{};
+  std::vector<Tally> reasons;
+  Distribution pause;    // from the request to stop until all threads run again
+  Distribution suspend;  // its first part: waiting for threads to stop
+  Distribution collect;  // the rest
+  std::string slowest_cause;
+  Distribution other_pauses;  // suspensions that were not for a collection
+  int64_t peak_heap = 0;
+  Series pause_series;
+  Series heap_series;
+};
+
+struct AllocationSite {
+  std::string type;
+  std::string method;
+  std::vector<std::string> stack;
+  int64_t bytes = 0;
+};
+
+struct AllocationSection {
+  int64_t bytes = 0;
+  Nanos observed = 0;
+  bool may_be_skewed = false;  // from ticks, among which are small objects and ones of many kilobytes
+  std::vector<AllocationSite> sites;
+  Series series;
+};
+
+struct WaitSite {
+  std::string method;              // empty without stacks
+  std::vector<std::string> stack;  // of the longest wait
+  Distribution wait;
+  std::vector<Tally> holders;  // threads, by the time that others waited for them
+};
+
+struct WaitSection {
+  Distribution wait;
+  Nanos observed = 0;
+  bool has_unmatched_holders = false;  // known only by a managed thread id
+  std::vector<WaitSite> sites;
+  Series series;
+};
+
+struct PoolSection {
+  bool seen = false;
+  uint32_t peak_workers = 0;
+  uint64_t starvations = 0;  // threads added because queued work made no progress
+  uint64_t blockings = 0;    // threads added because workers waited for tasks
+  uint64_t worst_burst = 0;  // of both, within `burst_window`
+  Moment burst;
+  std::string blocking_method;  // where the workers waited when the pool had to grow, if that was seen
+  std::vector<std::string> blocking_stack;
+  Nanos blocked = 0;
+  Series worker_series;
+  Series added_series;
+
+  static constexpr Nanos burst_window = 10 * second;
+};
+
+struct ExceptionKind {
+  std::string type;
+  uint64_t count = 0;
+  uint64_t rethrows = 0;
+  std::string method;  // that threw most of them
+  std::string message;
+  std::vector<std::string> stack;
+};
+
+struct ExceptionSection {
+  uint64_t count = 0;  // of those recorded, each once
+  uint64_t rethrows = 0;
+  Nanos observed = 0;
+  uint64_t busiest_count = 0;
+  Moment busiest_second;
+  std::vector<ExceptionKind> kinds;
+  Series series;
+};
+
+struct Compilation {
+  std::string method;
+  std::string_view tier;
+  uint32_t il_bytes = 0;
+  Moment moment;
+};
+
+struct JitSection {
+  struct Tier {
+    std::string_view name;
+    Distribution compile;
+  };
+  Distribution compile;
+  std::vector<Tier> tiers;
+  std::vector<Compilation> slowest;
+  uint64_t background_batches = 0;  // in which hot methods were compiled again
+  uint64_t background_methods = 0;
+  Series series;
+};
+
+// Node 0 is the root. Parents come before their children and heavy nodes before light ones, so that any
+// first part of the list is a tree.
+struct FlameNode {
+  uint32_t parent = 0;
+  std::string name;
+  Nanos total = 0;
+  Nanos baseline = 0;  // in a differential graph
+};
+using FlameGraph = std::vector<FlameNode>;
+
+struct MethodTime {
+  std::string method;
+  Nanos self = 0;
+  Nanos total = 0;
+};
+
+struct Profile {
+  Nanos total = 0;
+  FlameGraph flame;
+  std::vector<MethodTime> methods;
+};
+
+struct CpuSection {
+  uint64_t samples = 0;
+  bool estimated = false;  // no CPU clock: time outside known waits
+  Nanos observed = 0;
+  Profile profile;
+  std::vector<Tally> activities;
+  Series series;
+};
+
+struct TimeUse {
+  std::array<Nanos, use_count> totals{};
+  std::array<Distribution, use_count> events;  // none for the CPU, which is sampled
+  Nanos cpu_in_other_uses = 0;                 // such as compiling, which is in two of the totals
+
+  Nanos total() const {
+    Nanos sum = 0;
+    for (const Nanos part : totals) accumulate(sum, part);
+    return sum - cpu_in_other_uses;
+  }
+};
+
+struct ThreadRow {
+  uint64_t id = 0;
+  std::string name;
+  TimeUse time;
+  Series cpu_series;
+};
+
+struct ThreadGroup {
+  std::string name;
+  size_t threads = 0;
+  size_t idle = 0;  // of those
+  TimeUse time;
+  std::vector<ThreadRow> busiest;
+};
+
+struct Span {
+  Moment moment;
+  Use use = Use::cpu;
+  std::string label;
+};
+
+struct Timeline {
+  uint64_t all_spans = 0;
+  std::vector<Span> spans;  // the longest of each use, in turns
+};
+
+struct StartupStep {
+  enum class Type : uint8_t { assembly, library, milestone };
+  Type type = Type::assembly;
+  std::string name;
+  Moment moment;  // a library was mapped at some point within it
+  uint32_t depth = 0;
+};
+
+struct Startup {
+  Nanos length = 0;
+  bool served_request = false;  // otherwise it runs to the end of the trace
+  Distribution assembly_loads;
+  Distribution jit;
+  uint64_t precompiled_methods = 0;
+  Distribution precompiled_lookups;
+  uint64_t libraries = 0;
+  Nanos library_uncertainty = 0;
+  std::vector<StartupStep> steps;  // in time order
+  Series jit_series;               // methods
+  Series precompiled_series;
+};
+
+// The gaps of one policy that have one reason.
+struct Loss {
+  std::string policy;  // empty for another tool's file
+  nettrace::GapReason reason = nettrace::GapReason::other;
+  uint64_t events = 0;
+  Nanos off = 0;                // time in which nothing was collected
+  std::string commonest_event;  // of that policy
+};
+
+struct Losses {
+  uint64_t events = 0;
+  std::vector<Loss> causes;
+  uint64_t cut_files = 0;
+  uint64_t cut_stacks = 0;
+};
+
+struct Aggregates {
+  uint32_t pid = 0;
+  std::string instance;
+  std::string name;
+  std::string runtime_version;
+  size_t files = 0;
+  size_t open_files = 0;  // still being written
+  uint64_t events = 0;
+  uint64_t events_with_stacks = 0;  // apart from samples
+  Timestamp start = 0;
+  Timestamp end = 0;
+  Nanos utc_offset = 0;
+  Nanos observed = 0;  // the part of that span which some file covers
+
+  std::vector<ThreadGroup> thread_groups;
+  CpuSection cpu;
+  Profile blocked;
+  bool blocked_is_sampled = false;  // otherwise it is from the events of waits
+  Counters counters;
+  GcSection gc;
+  AllocationSection allocations;
+  WaitSection locks;
+  WaitSection waits;
+  PoolSection pool;
+  ExceptionSection exceptions;
+  JitSection jit;
+  std::optional<Startup> startup;
+  Timeline timeline;
+  Losses losses;
+};
+
+}  // namespace ep::report

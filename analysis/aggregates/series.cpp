@@ -1,0 +1,40 @@
+#include "analysis/aggregates/series.hpp"
+
+#include <algorithm>
+
+namespace ep::report {
+
+Series::Series(Timestamp start, Timestamp end) : start_(start) {
+  const Nanos length = std::max<Nanos>(end - start, 0);
+  // 1, 2, 5, 10 ms and so on.
+  for (int turn = 0; length / step_ >= static_cast<Nanos>(max_steps); ++turn)
+    step_ = turn % 3 == 1 ? step_ / 2 * 5 : step_ * 2;
+  steps_ = static_cast<size_t>(length / step_) + 1;
+}
+
+size_t Series::index_of(Timestamp time) {
+  if (values_.empty()) values_.resize(steps_);
+  return std::min(static_cast<size_t>(std::max<Nanos>(time - start_, 0) / step_), steps_ - 1);
+}
+
+void Series::add(Timestamp time, double amount) {
+  const size_t index = index_of(time);
+  values_[index] += amount;
+}
+
+void Series::spread(const Moment& moment) {
+  const Timestamp end = moment.start + moment.length;
+  Timestamp time = std::max(moment.start, start_);
+  for (size_t index = index_of(time); time < end && index < steps_; ++index) {
+    const Timestamp until = std::min(end, start_ + static_cast<Nanos>(index + 1) * step_);
+    values_[index] += ratio(std::max<Nanos>(until - time, 0), millisecond);
+    time = until;
+  }
+}
+
+void Series::raise(Timestamp time, double level) {
+  const size_t index = index_of(time);
+  values_[index] = std::max(values_[index], level);
+}
+
+}  // namespace ep::report

@@ -1,0 +1,33 @@
+// The best figures that a trace has: from the runtime's counters where events are missing, else from events.
+#pragma once
+
+#include "analysis/aggregates/model.hpp"
+
+namespace ep::report {
+
+inline bool misses_exceptions(const Aggregates& process) {
+  return process.counters.throws.exceeds(process.exceptions.count + process.exceptions.rethrows);
+}
+
+inline bool misses_lock_waits(const Aggregates& process) {
+  return process.counters.lock_waits.exceeds(process.locks.wait.count());
+}
+
+// The counter includes rethrows, so it is reduced by their share among the recorded throws.
+inline Counted all_exceptions(const Aggregates& process) {
+  const ExceptionSection& seen = process.exceptions;
+  if (!misses_exceptions(process))
+    return {seen.count, seen.observed, seen.busiest_count, seen.busiest_second};
+  Counted all = process.counters.throws;
+  if (seen.rethrows == 0) return all;
+  const double share = static_cast<double>(seen.count) / static_cast<double>(seen.count + seen.rethrows);
+  all.total = static_cast<uint64_t>(static_cast<double>(all.total) * share);
+  all.peak_per_second = static_cast<uint64_t>(static_cast<double>(all.peak_per_second) * share);
+  return all;
+}
+
+inline uint64_t all_lock_waits(const Aggregates& process) {
+  return misses_lock_waits(process) ? process.counters.lock_waits.total : process.locks.wait.count();
+}
+
+}  // namespace ep::report

@@ -1,0 +1,37 @@
+#include "analysis/aggregates/workspace.hpp"
+
+namespace ep::report {
+
+StackId Workspace::stack_of(const nettrace::Event& event, Thread& thread) {
+  const StackId stack = tree.intern(event, reader.namer(), &reader.file());
+  if (tree[stack].is_cut) {
+    ++result.losses.cut_stacks;
+  } else if (thread.entry == Names::none) {
+    thread.entry = tree[stack].entry;
+  }
+  return stack;
+}
+
+void Workspace::add_span(Use use, const Moment& moment, std::string_view label) {
+  TimeUse& time = threads[moment.thread].time;
+  accumulate(time.totals.at(index_of(use)), moment.length);
+  time.events.at(index_of(use)).add(moment);
+  timeline.add(use, moment, label);
+}
+
+Nanos Workspace::time_covered(nettrace::Kind kind) const {
+  const Nanos on = coverage.observed({kind});
+  const Nanos off = on - coverage.collected({kind});
+  // A recording of rare events spans only those, which would make a short burst look like a steady state.
+  return std::max(on, std::min(result.observed, 10 * second)) - off;
+}
+
+std::vector<Tally> Workspace::tallies(const std::map<NameId, int64_t>& amounts) const {
+  std::vector<Tally> rows;
+  rows.reserve(amounts.size());
+  for (const auto& [name, amount] : amounts) rows.push_back({names[name], amount});
+  keep_largest(rows, &Tally::amount);
+  return rows;
+}
+
+}  // namespace ep::report

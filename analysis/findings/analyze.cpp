@@ -1,0 +1,34 @@
+#include "analysis/findings/analyze.hpp"
+
+#include <algorithm>
+
+#include "analysis/aggregates/aggregate.hpp"
+#include "analysis/findings/notes.hpp"
+#include "analysis/findings/rules.hpp"
+
+namespace ep::report {
+
+ProcessReport diagnose(Aggregates process) {
+  Findings findings;
+  const auto apply = [&](Rule* rule) { std::ranges::move(rule(process), std::back_inserter(findings)); };
+  std::ranges::for_each(app_rules, apply);
+  std::ranges::stable_sort(findings, std::greater{}, &Finding::cost);
+  std::ranges::for_each(tracing_rules, apply);
+  std::vector<Note> missing = find_missing(process);
+  std::vector<Note> caveats = find_caveats(process);
+  return {std::move(process), std::move(findings), std::move(missing), std::move(caveats)};
+}
+
+Result<std::vector<ProcessReport>> analyze(const analysis::Traces& traces, const analysis::TimeRange& range,
+                                           analysis::Progress* progress) {
+  auto processes = aggregate(traces, range, progress);
+  if (!processes) return processes.error();
+  std::vector<ProcessReport> reports;
+  reports.reserve(processes->size());
+  for (Aggregates& process : *processes) reports.push_back(diagnose(std::move(process)));
+  std::ranges::stable_partition(reports,
+                                [](const ProcessReport& report) { return !report.findings.empty(); });
+  return reports;
+}
+
+}  // namespace ep::report

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "analysis/findings/finding.hpp"
+#include "analysis/traces/trace_files.hpp"
+
+namespace ep::report {
+
+struct ProcessReport : Aggregates {
+  Findings findings;  // the app's problems, costliest first, then those of the tracing
+  std::vector<Note> missing;
+  std::vector<Note> caveats;
+};
+
+// Applies every rule.
+ProcessReport diagnose(Aggregates process);
+
+// One report for each process that has events in `range`: those with findings first, then in order of time.
+Result<std::vector<ProcessReport>> analyze(const analysis::Traces& traces,
+                                           const analysis::TimeRange& range = {},
+                                           analysis::Progress* progress = nullptr);
+
+}  // namespace ep::report

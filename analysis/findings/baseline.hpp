@@ -1,0 +1,40 @@
+#pragma once
+
+#include "analysis/findings/analyze.hpp"
+
+namespace ep::report {
+
+struct Change {
+  enum class Verdict : uint8_t { worse, better, same };
+  std::string_view key;
+  std::string_view label;
+  std::string_view unit;
+  double before = 0;
+  double after = 0;
+  double floor = 0;
+  Verdict verdict = Verdict::same;
+};
+
+struct Comparison {
+  std::string name;
+  size_t runs = 0;
+  size_t baseline_runs = 0;
+  std::vector<Change> changes;
+  std::vector<std::string> notes;
+  FlameGraph cpu;  // CPU time in each second
+};
+
+struct Baseline {
+  std::vector<Comparison> comparisons;
+  std::vector<std::string> unpaired;
+
+  size_t regressions() const;
+};
+
+// A change counts when it exceeds both this share of the baseline and its measure's floor.
+constexpr double significant_change = 0.2;
+
+// Processes pair by name, or directly when each side has only one name. Several runs give medians.
+Baseline compare(const std::vector<ProcessReport>& before, const std::vector<ProcessReport>& after);
+
+}  // namespace ep::report

@@ -1,0 +1,37 @@
+#include "analysis/aggregates/totals.hpp"
+#include "analysis/findings/rules.hpp"
+#include "analysis/findings/wording.hpp"
+
+namespace ep::report {
+
+Findings find_exception_storm(const Aggregates& process) {
+  constexpr Nanos cost_of_one = 20 * microsecond;
+  const Counted all = all_exceptions(process);
+  const bool steady = all.total >= 1000 && per_second(all.total, all.observed) >= 100;
+  if (!steady && all.peak_per_second < 1000) return {};
+
+  const ExceptionSection& recorded = process.exceptions;
+  const ExceptionKind top = recorded.kinds.empty() ? ExceptionKind{} : recorded.kinds.front();
+  std::string which = "their types were not recorded";
+  if (top.count > 0) {
+    which = fmt::format(
+        "{}{} were {}{}",
+        misses_exceptions(process) ? fmt::format("of the {} that were recorded, ", grouped(recorded.count))
+                                   : "",
+        grouped(top.count), top.type, top.method.empty() ? "" : ", chiefly" + in_method(top.method));
+  }
+  return {
+      {.kind = "exception_storm",
+       .text = fmt::format("{} were thrown, up to {} in one second; {}.", counted(all.total, "exception"),
+                           grouped(all.peak_per_second), which),
+       .meaning = "A throw is slow even when it is caught, and this many often hide a failing dependency.",
+       .advice = top.count == 0
+                     ? "Record the preset exceptions to see their types."
+                     : fmt::format("Fix the cause (\"{}\"), or use a Try method where failure is expected.",
+                                   top.message),
+       .stack = top.stack,
+       .worst = all.peak,
+       .cost = cost_of(all.total, cost_of_one)}};
+}
+
+}  // namespace ep::report

@@ -1,0 +1,84 @@
+#include "analysis/aggregates/totals.hpp"
+#include "analysis/findings/notes.hpp"
+#include "analysis/findings/rules.hpp"
+#include "analysis/findings/wording.hpp"
+#include "base/units.hpp"
+
+namespace ep::report {
+namespace {
+
+bool is_hot(const Distribution& wait, Nanos observed) {
+  const bool steady = wait.count() >= 10 && wait.total() >= second && ratio(wait.total(), observed) >= 0.25;
+  return steady || wait.total_from(100 * millisecond) >= 10 * second;
+}
+
+std::string lock_advice(const Aggregates& process, const std::string& method) {
+  return method.empty() ? how_to_get_stacks(process, "contention")
+                        : "Move I/O, sleeps and slow work out of the lock, or split it by key.";
+}
+
+std::string describe_waits(const WaitSite& site) {
+  std::string text = fmt::format("{} for a lock{}: {}, the longest {}", format_duration(site.wait.total()),
+                                 in_method(site.method), counted(site.wait.count(), "wait"),
+                                 format_duration(site.wait.max()));
+  if (!site.holders.empty()) text += ", held longest by " + site.holders.front().name;
+  return text;
+}
+
+std::string describe_counter(const Counted& counter) {
+  return fmt::format("Threads waited for locks {}, up to {} in one second", counted(counter.total, "time"),
+                     grouped(counter.peak_per_second));
+}
+
+Finding hot_site(const Aggregates& process, const WaitSite& site) {
+  const Nanos observed = process.locks.observed;
+  const bool is_partial = misses_lock_waits(process);
+  const std::string lead =
+      is_partial ? fmt::format("{}; in the {} that were recorded, they",
+                               describe_counter(process.counters.lock_waits), format_duration(observed))
+                 : "Threads";
+  const double unseen = is_partial ? std::max(ratio(process.counters.lock_waits.observed, observed), 1.0) : 1;
+  return {.kind = "hot_lock",
+          .text = fmt::format("{} waited {}.", lead, describe_waits(site)),
+          .meaning = fmt::format("On average {} threads stood in line there. More cores will not help.",
+                                 rounded(ratio(site.wait.total(), observed))),
+          .advice = lock_advice(process, site.method),
+          .stack = site.stack,
+          .worst = site.wait.longest(),
+          .cost = static_cast<Nanos>(std::min(static_cast<double>(site.wait.total()) * unseen, 1e18))};
+}
+
+Finding counted_waits(const Aggregates& process) {
+  constexpr Nanos least_cost_of_one = 20 * microsecond;
+  const Counted& counter = process.counters.lock_waits;
+  const WaitSite top = process.locks.sites.empty() ? WaitSite{} : process.locks.sites.front();
+  const std::string recorded = top.wait.count() == 0
+                                   ? "no wait was recorded"
+                                   : "while that was recorded, they waited " + describe_waits(top);
+  return {
+      .kind = "hot_lock",
+      .text = fmt::format("{}; {}.", describe_counter(counter), recorded),
+      .meaning =
+          "The count is the runtime's own. Each wait puts a thread to sleep, and more cores will not help.",
+      .advice = lock_advice(process, top.method),
+      .stack = top.stack,
+      .worst = counter.peak,
+      .cost = cost_of(counter.total, std::max(top.wait.average(), least_cost_of_one))};
+}
+
+}  // namespace
+
+Findings find_hot_locks(const Aggregates& process) {
+  Findings found;
+  for (const WaitSite& site : process.locks.sites) {
+    if (found.size() < max_of_one_kind && is_hot(site.wait, process.locks.observed))
+      found.emplace_back(hot_site(process, site));
+  }
+  const Counted& counter = process.counters.lock_waits;
+  // Where every wait was recorded, their lengths have already shown that they do not matter.
+  if (found.empty() && misses_lock_waits(process) && counter.total >= 5000 && counter.peak_per_second >= 1000)
+    found.emplace_back(counted_waits(process));
+  return found;
+}
+
+}  // namespace ep::report

@@ -1,0 +1,26 @@
+#include "analysis/findings/rules.hpp"
+#include "analysis/findings/wording.hpp"
+#include "base/units.hpp"
+
+namespace ep::report {
+
+Findings find_gc_pauses(const Aggregates& process) {
+  const GcSection& gc = process.gc;
+  const double share = ratio(gc.collect.total(), gc.observed);
+  if (gc.collect.max() < long_pause && (share < 0.25 || gc.collect.total() < second)) return {};
+  return {Finding{
+      .kind = "long_gc_pause",
+      .text = fmt::format("Garbage collection stopped the app for up to {} ({}); {} took {} of the time.",
+                          format_duration(gc.collect.max()), gc.slowest_cause,
+                          counted(gc.pause.count(), "pause"), percent(ratio(gc.pause.total(), gc.observed))),
+      .meaning = fmt::format(
+          "No managed code runs in a pause, which grows with the objects that survive. The heap reached {}.",
+          format_size(static_cast<uint64_t>(gc.peak_heap))),
+      .advice = gc.slowest_cause.find("induced") != std::string::npos
+                    ? "Remove the call to GC.Collect, or keep fewer objects alive."
+                    : "Keep fewer objects alive and allocate less; the preset allocations shows where.",
+      .worst = gc.collect.longest(),
+      .cost = gc.collect.total()}};
+}
+
+}  // namespace ep::report

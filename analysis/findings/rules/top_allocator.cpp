@@ -1,0 +1,31 @@
+#include "analysis/findings/notes.hpp"
+#include "analysis/findings/rules.hpp"
+#include "analysis/findings/wording.hpp"
+#include "base/units.hpp"
+
+namespace ep::report {
+
+Findings find_top_allocators(const Aggregates& process) {
+  Findings findings;
+  const AllocationSection& all = process.allocations;
+  size_t found = 0;
+  for (const AllocationSite& site : all.sites) {
+    const auto bytes = static_cast<uint64_t>(site.bytes);
+    const double rate = std::min(per_second(bytes, all.observed), 1e15);
+    if (bytes < gibibyte || rate < 100 * mebibyte || ++found > max_of_one_kind) break;
+    findings.push_back(
+        {.kind = "top_allocator",
+         .text = fmt::format("{} of {} was allocated{}: {} a second, {} of all allocation.",
+                             format_size(bytes), site.type, in_method(site.method),
+                             format_size(static_cast<uint64_t>(rate)), percent(ratio(site.bytes, all.bytes))),
+         .meaning = "The rate of allocation sets how often the collector stops the app.",
+         .advice = site.method.empty()
+                       ? how_to_get_stacks(process, "allocations")
+                       : "Reuse the objects (ArrayPool, a cache), or use spans in place of copies.",
+         .stack = site.stack,
+         .cost = site.bytes / 2});  // at about 2 GB a second
+  }
+  return findings;
+}
+
+}  // namespace ep::report
