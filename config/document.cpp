@@ -35,6 +35,33 @@ std::string from_any_unicode(std::string text) {
   return text;
 }
 
+// Text that was pasted from a web page or a word processor has these. To YAML they are letters.
+std::optional<std::string_view> misleading_character(char32_t point) {
+  if (point == 0xA0 || point == 0x2007 || point == 0x202F) return "a no-break space";
+  if ((point >= 0x2000 && point <= 0x200A) || point == 0x205F || point == 0x3000)
+    return "a typographic space";
+  if (point == 0xAD || point == 0x200B || point == 0x200E || point == 0x200F || point == 0x2060 ||
+      point == 0xFEFF)
+    return "an invisible character";
+  if (point == 0x85 || point == 0x2028 || point == 0x2029) return "a Unicode line break";
+  if (point == 0x2018 || point == 0x2019 || point == 0x201C || point == 0x201D) return "a curly quote";
+  if ((point >= 0x2010 && point <= 0x2014) || point == 0x2212) return "a typographic dash";
+  if (point == 0xFF1A || point == 0xFF0C) return "full-width punctuation";
+  return std::nullopt;
+}
+
+// Names the first such character of a line, outside its comment.
+std::string misleading_character_in(std::string_view line, int number) {
+  line = line.substr(0, line.starts_with('#') ? 0 : line.find(" #"));
+  while (!line.empty()) {
+    const char32_t point = take_code_point(line);
+    if (const auto name = misleading_character(point))
+      return fmt::format("line {} has {} (U+{:04X}); type it again in plain ASCII", number, *name,
+                         uint32_t{point});
+  }
+  return {};
+}
+
 // UTF-8 with LF line ends, which yaml-cpp can scan in bounded memory.
 std::string prepare_text(const std::string& original) {
   if (original.size() > max_file_bytes) refuse(0, "the file is larger than the limit of 1MiB");
@@ -224,9 +251,6 @@ Problem syntax_problem(const std::string& path, std::string_view text, const YAM
     message = "not valid YAML: a quote on or above this line is never closed";
   } else if (line.starts_with("```") || indent.size() == line.find("//")) {
     message += "; remove this line, or make it a comment with #";
-  } else if (text.find("\xC2\xA0") != std::string_view::npos) {
-    const std::string_view before = text.substr(0, text.find("\xC2\xA0"));
-    message += fmt::format("; line {} has a no-break space", std::ranges::count(before, '\n') + 1);
   } else if (indent.find('\t') != std::string_view::npos) {
     message += "; indent with spaces, not tabs";
   } else if (error.msg.find("anchor") != std::string::npos || error.msg.find("alias") != std::string::npos) {
@@ -238,6 +262,29 @@ Problem syntax_problem(const std::string& path, std::string_view text, const YAM
 }
 
 }  // namespace
+
+void name_misleading_characters(const PolicyFile& file, std::vector<Problem>& errors) {
+  if (errors.empty() || file.text.size() > max_file_bytes) return;
+  const std::string text = from_any_unicode(file.text);
+  const std::vector<std::string_view> lines = split(text, '\n');
+  std::map<int, std::string> notes;
+  for (int number = 1; const std::string_view line : lines) {
+    if (std::string note = misleading_character_in(line, number); !note.empty())
+      notes[number] = std::move(note);
+    ++number;
+  }
+  if (notes.empty()) return;
+  // Each error gets the note of its own line. Such a character can also cause an error on another line, so
+  // the first error gets the file's first note if its own line has none.
+  bool is_first = true;
+  for (Problem& error : errors) {
+    if (error.file != file.path) continue;
+    const auto own = notes.find(error.line);
+    if (own != notes.end() || is_first)
+      error.message += "; " + (own != notes.end() ? own : notes.begin())->second;
+    is_first = false;
+  }
+}
 
 std::vector<std::shared_ptr<const Node>> read_documents(const PolicyFile& file, Extent& total,
                                                         std::vector<Problem>& errors) {

@@ -32,4 +32,7 @@ struct Extent {
 std::vector<std::shared_ptr<const Node>> read_documents(const PolicyFile& file, Extent& total,
                                                         std::vector<Problem>& errors);
 
+// Adds to a file's errors where it has a character that only looks like YAML's, such as a no-break space.
+void name_misleading_characters(const PolicyFile& file, std::vector<Problem>& errors);
+
 }  // namespace ep::config

@@ -121,6 +121,9 @@ TEST_CASE("broken YAML is refused with the likely cause") {
   expect_one_error("policies: {}\nlabels: {<<: 3}\n", "only mappings can be merged");
   expect_one_error("```yaml\npolicies: {}\n```\n", "remove this line");
   expect_one_error("labels:\n  a:\xC2\xA0x\n  b: y\n", "line 2 has a no-break space");
+  expect_one_error("policies: {}\nlabels:\n\u00A0\u00A0a: b\n", "line 3 has a no-break space (U+00A0)");
+  expect_one_error("policies: {}\nlabels\u200B: {}\n", "line 2 has an invisible character (U+200B)");
+  expect_one_error(with_policy("presets: \u201Cgc\u201D"), "has a curly quote");
   expect_one_error(",", "unexpected punctuation");
 }
 
