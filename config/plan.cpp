@@ -130,6 +130,9 @@ SessionPlan merge_shared(SharedProvider which, const std::vector<Provider>& requ
     arguments.try_emplace(argument_name::meter_interval, "1");
     arguments.try_emplace("MaxTimeSeries", "1000");
     arguments.try_emplace("MaxHistograms", "20");
+    // The event does not say whether its count is a total, and metrics take it for an increase.
+    if (const auto base2 = arguments.find("Base2ExponentialHistogram"); base2 != arguments.end())
+      base2->second += ";reportDeltas=true";
   }
   return {.providers = {as_sent(merged, runtime_major)}, .wanted = requests};
 }

@@ -14,7 +14,8 @@ std::optional<Instrument> instrument_of(std::string_view event) {
   if (event == "CounterRateValuePublished") return Instrument::counter;
   if (event == "UpDownCounterRateValuePublished") return Instrument::up_down;
   if (event == "GaugeValuePublished") return Instrument::gauge;
-  if (event == "HistogramValuePublished") return Instrument::summary;
+  if (event == "HistogramValuePublished" || event == "Base2ExponentialHistogramValuePublished")
+    return Instrument::summary;
   return std::nullopt;
 }
 
@@ -22,6 +23,7 @@ std::pair<std::string, std::string> meter_and_name(const nettrace::PayloadReader
   return {publishable(payload.text("meterName")), publishable(payload.text("instrumentName"))};
 }
 
+// The base-2 event has bucket counts but not the index of the first, so it gives no quantiles.
 bool read_summary(const nettrace::PayloadReader& payload, Reading& reading) {
   std::optional<std::vector<Quantile>> quantiles = parse_quantiles(payload.text("quantiles"));
   if (!quantiles) return false;
