@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "base/sync.hpp"
+
 namespace ep {
 
 FileDescriptor::~FileDescriptor() {
@@ -58,11 +60,11 @@ Status replace_file(const std::string& path, Bytes content) {
   const std::string partial = path + ".partial";
   const auto file = open_file(partial, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
   if (!file) return file.error();
-  const Status written = write_all(file->get(), content);
-  if (written && fsync(file->get()) == 0 && rename(partial.c_str(), path.c_str()) == 0) return {};
-  const int code = written ? errno : written.error().code;
+  Status written = write_all(file->get(), content);
+  if (written) written = sync_and_rename(file->get(), partial, path);
+  if (written) return {};
   unlink(partial.c_str());
-  return os_error("cannot write " + path, code);
+  return os_error("cannot write " + path, written.error().code);
 }
 
 Status make_directories(const std::string& path) {

@@ -3,7 +3,9 @@
 #include <condition_variable>
 #include <deque>
 #include <mutex>
-#include <thread>
+
+#include "base/log.hpp"
+#include "base/thread.hpp"
 
 namespace ep {
 
@@ -20,7 +22,7 @@ struct Worker::State {
       if (jobs.empty()) return;
       auto job = std::move(jobs.front());
       lock.unlock();
-      job();
+      if (const Status done = catch_exceptions(job); !done) log::error("{}", done.error().message);
       job = nullptr;
       lock.lock();
       jobs.pop_front();
@@ -30,7 +32,9 @@ struct Worker::State {
 };
 
 Worker::Worker() : state_(std::make_shared<State>()) {
-  std::thread([state = state_] { state->run(); }).detach();
+  Result<std::thread> thread = start_thread([state = state_] { state->run(); });
+  if (!thread) throw ThreadError(thread.error().message);
+  thread->detach();
 }
 
 Worker::~Worker() {

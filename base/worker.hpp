@@ -8,7 +8,8 @@
 namespace ep {
 
 // A thread that runs jobs in order, for work that may block. Destroying it never waits: the thread ends after
-// its last job, so jobs must own what they touch.
+// its last job, so jobs must own what they touch. An exception that leaves a job is logged, and the next job
+// runs. The constructor throws ThreadError if the thread cannot be started.
 class Worker {
  public:
   Worker();

@@ -10,6 +10,7 @@
 #include <list>
 
 #include "base/log.hpp"
+#include "base/thread.hpp"
 
 namespace ep::io {
 namespace {
@@ -24,7 +25,7 @@ void report_exception(const std::exception_ptr& thrown) {
   try {
     if (thrown) std::rethrow_exception(thrown);
   } catch (const std::exception& exception) {
-    log::error("internal error: {}", exception.what());
+    log::error("{}", error_of(exception).message);
   }
 }
 
@@ -87,7 +88,7 @@ Task<Status> caught(Task<Status> task) {
     Status status = co_await std::move(task);
     co_return status;
   } catch (const std::exception& exception) {
-    co_return fail("internal error: {}", exception.what());
+    co_return error_of(exception);
   }
 }
 
@@ -98,11 +99,17 @@ Task<> sleep_for(Nanos length) {
 
 Task<> run_on(Worker& worker, const std::function<void()>& job) {
   Signal done;
+  std::exception_ptr thrown;
   worker.post([&] {
-    job();
+    try {
+      job();
+    } catch (const std::exception&) {
+      thrown = std::current_exception();
+    }
     post([&done] { done.notify(); });
   });
   co_await done.wait();
+  if (thrown) std::rethrow_exception(thrown);
 }
 
 struct Signal::Waiters {

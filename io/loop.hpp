@@ -40,6 +40,7 @@ Task<Status> caught(Task<Status> task);
 
 Task<> sleep_for(Nanos length);
 // Runs a job that may block on `worker`, and goes on when it is done. The job may use the caller's locals.
+// An exception that leaves the job is thrown again in the caller.
 Task<> run_on(Worker& worker, const std::function<void()>& job);
 
 // Where tasks wait for something to change.

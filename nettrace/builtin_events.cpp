@@ -34,11 +34,16 @@ constexpr std::string_view runtime_layout =
     "u16 VMMajorVersion, u16 VMMinorVersion, u16 VMBuildNumber, u16 VMQfeNumber, u32 StartupFlags, "
     "u8 StartupMode, text CommandLine, guid ComObjectGuid, text RuntimeDllPath";
 constexpr std::string_view il_map_layout =
-    "u64 MethodID, u64 ReJITID, u8 MethodExtent, u16 CountOfMapEntries";
+    "u64 MethodID, u64 ReJITID, u8 MethodExtent, u16 CountOfMapEntries, "
+    "u32[CountOfMapEntries] ILOffsets, u32[CountOfMapEntries] NativeOffsets, clr";
 constexpr std::string_view worker_layout = "u32 ActiveWorkerThreadCount, u32 RetiredWorkerThreadCount, clr";
 constexpr std::string_view handler_layout = "u64 EntryEIP, u64 MethodID, text MethodName, clr";
 constexpr std::string_view io_work_layout = "ptr NativeOverlapped, ptr Overlapped, clr";
-constexpr std::string_view bulk_layout = "u32 Index, u32 Count, clr";
+constexpr std::string_view sampled_object_layout =
+    "ptr Address, ptr TypeID, u32 ObjectCountForTypeSample, u64 TotalSizeForTypeSample, clr";
+constexpr std::string_view plain_method_layout =
+    "u64 MethodID, u64 ModuleID, u64 MethodStartAddress, u32 MethodSize, u32 MethodToken, u32 MethodFlags, "
+    "v1, clr, v2, u64 ReJITID";
 
 // clang-format off
 constexpr auto runtime_events = std::to_array<Builtin>({
@@ -62,15 +67,29 @@ constexpr auto runtime_events = std::to_array<Builtin>({
     {12, "GCTerminateConcurrentThread", "clr"},
     {13, "GCFinalizersEnd", "u32 Count, clr"},
     {14, "GCFinalizersBegin", "clr"},
-    {15, "BulkType", "u32 Count, clr"},
-    {21, "GCBulkSurvivingObjectRanges", bulk_layout},
-    {22, "GCBulkMovedObjectRanges", bulk_layout},
+    {15, "BulkType",
+     "u32 Count, clr, struct[Count] Values, u64 TypeID, u64 ModuleID, u32 TypeNameID, u32 Flags, u8 CorElementType, "
+     "text Name, u32 TypeParameterCount, u64[TypeParameterCount] TypeParameters"},
+    {16, "GCBulkRootEdge",
+     "u32 Index, u32 Count, clr, struct[Count] Values, ptr RootedNodeAddress, u8 GCRootKind, u32 GCRootFlag, ptr GCRootID"},
+    {17, "GCBulkRootConditionalWeakTableElementEdge",
+     "u32 Index, u32 Count, clr, struct[Count] Values, ptr GCKeyNodeID, ptr GCValueNodeID, ptr GCRootID"},
+    {18, "GCBulkNode", "u32 Index, u32 Count, clr, struct[Count] Values, ptr Address, u64 Size, u64 TypeID, u64 EdgeCount"},
+    {19, "GCBulkEdge", "u32 Index, u32 Count, clr, struct[Count] Values, ptr Value, u32 ReferencingFieldID"},
+    {20, "GCSampledObjectAllocationHigh", sampled_object_layout},
+    {21, "GCBulkSurvivingObjectRanges", "u32 Index, u32 Count, clr, struct[Count] Values, ptr RangeBase, u64 RangeLength"},
+    {22, "GCBulkMovedObjectRanges",
+     "u32 Index, u32 Count, clr, struct[Count] Values, ptr OldRangeBase, ptr NewRangeBase, u64 RangeLength"},
     {23, "GCGenerationRange", "u8 Generation, ptr RangeStart, u64 RangeUsedLength, u64 RangeReservedLength, clr"},
     {29, "FinalizeObject", "ptr TypeID, ptr ObjectID, clr"},
     {30, "SetGCHandle", "ptr HandleID, ptr ObjectID, u32 Kind, u32 Generation, u64 AppDomainID, clr"},
     {31, "DestroyGCHandle", "ptr HandleID, clr"},
+    {32, "GCSampledObjectAllocationLow", sampled_object_layout},
     {33, "PinObjectAtGCTime", "ptr HandleID, ptr ObjectID, u64 ObjectSize, text TypeName, clr"},
     {35, "GCTriggered", "u32 Reason, clr", Kind::gc_triggered},
+    {38, "GCBulkRootStaticVar",
+     "u32 Count, u64 AppDomainID, clr, struct[Count] Values, u64 GCRootID, u64 ObjectID, u64 TypeID, u32 Flags, "
+     "text FieldName"},
     {39, "GCDynamicEvent", "text Name, bytes Data, clr"},
     {50, "ThreadPoolWorkerThreadStart", worker_layout, Kind::pool_worker_start},
     {51, "ThreadPoolWorkerThreadStop", worker_layout, Kind::pool_worker_stop},
@@ -93,6 +112,11 @@ constexpr auto runtime_events = std::to_array<Builtin>({
     {65, "ThreadPoolIOPack", io_work_layout},
     {70, "ThreadCreating", "ptr ID, clr"},
     {71, "ThreadRunning", "ptr ID, clr"},
+    {72, "MethodDetails",
+     "u64 MethodID, u64 TypeID, u32 MethodToken, u32 TypeParameterCount, u64 LoaderModuleID, "
+     "u64[TypeParameterCount] TypeParameters"},
+    {73, "TypeLoadStart", "u32 TypeLoadStartID, clr"},  // the runtime does not send the manifest's TypeName
+    {74, "TypeLoadStop", "u32 TypeLoadStartID, clr, u16 LoadLevel, u64 TypeID, text TypeName"},
     {80, "ExceptionThrown",
      "text ExceptionType, text ExceptionMessage, ptr ExceptionEIP, u32 ExceptionHRESULT, u16 ExceptionFlags, clr",
      Kind::exception_thrown},
@@ -102,8 +126,14 @@ constexpr auto runtime_events = std::to_array<Builtin>({
      "u64 ManagedThreadID, u64 AppDomainID, u32 Flags, u32 ManagedThreadIndex, u32 OSThreadID, clr",
      Kind::thread_created},
     {86, "ThreadTerminated", "u64 ManagedThreadID, u64 AppDomainID, clr"},
+    {88, "ILStubGenerated",
+     "clr, u64 ModuleID, u64 StubMethodID, u32 StubFlags, u32 ManagedInteropMethodToken, "
+     "text ManagedInteropMethodNamespace, text ManagedInteropMethodName, text ManagedInteropMethodSignature, "
+     "text NativeMethodSignature, text StubMethodSignature, text StubMethodILCode"},
     {90, "ContentionLockCreated", "ptr LockID, ptr AssociatedObjectID, clr"},
     {91, "ContentionStop", "u8 ContentionFlags, clr, v1, f64 DurationNs", Kind::contention_stop},
+    {141, "MethodLoad", plain_method_layout},
+    {142, "MethodUnload", plain_method_layout},
     {143, "MethodLoadVerbose", method_layout, Kind::method_load},
     {144, "MethodUnloadVerbose", method_layout, Kind::method_unload},
     {145, "MethodJittingStarted",
@@ -123,8 +153,15 @@ constexpr auto runtime_events = std::to_array<Builtin>({
      "u64 MethodID, text MethodNamespace, text MethodName, text MethodSignature, u64 EntryPoint, clr",
      Kind::r2r_entry_point},
     {160, "R2RGetEntryPointStart", "u64 MethodID, clr"},
+    {185, "MethodJitInliningSucceeded", "method MethodBeingCompiled, method Inliner, method Inlinee, clr"},
     {187, "RuntimeInformation", runtime_layout, Kind::runtime_information},
+    {188, "MethodJitTailCallSucceeded",
+     "method MethodBeingCompiled, method Caller, method Callee, bool TailPrefix, u32 TailCallType, clr"},
     {190, "MethodILToNativeMap", il_map_layout},
+    {191, "MethodJitTailCallFailed",
+     "method MethodBeingCompiled, method Caller, method Callee, bool TailPrefix, text FailReason, clr"},
+    {192, "MethodJitInliningFailed",
+     "method MethodBeingCompiled, method Inliner, method Inlinee, bool FailAlways, text FailReason, clr"},
     {200, "IncreaseMemoryPressure", "u64 BytesAllocated, clr"},
     {201, "DecreaseMemoryPressure", "u64 BytesFreed, clr"},
     {202, "GCMarkWithType", "u32 HeapNum, clr, u32 Type, u64 Bytes"},
@@ -132,10 +169,20 @@ constexpr auto runtime_events = std::to_array<Builtin>({
     {204, "GCPerHeapHistory",
      "clr, v3, ptr FreeListAllocated, ptr FreeListRejected, ptr EndOfSegAllocated, ptr CondemnedAllocated, "
      "ptr PinnedAllocated, ptr PinnedAllocatedAdvance, u32 RunningFreeListEfficiency, u32 CondemnReasons0, "
-     "u32 CondemnReasons1, u32 CompactMechanisms, u32 ExpandMechanisms, u32 HeapIndex, ptr ExtraGen0Commit, u32 Count"},
+     "u32 CondemnReasons1, u32 CompactMechanisms, u32 ExpandMechanisms, u32 HeapIndex, ptr ExtraGen0Commit, u32 Count, "
+     "struct[Count] Values, ptr SizeBefore, ptr FreeListBefore, ptr FreeObjBefore, ptr SizeAfter, ptr FreeListAfter, "
+     "ptr FreeObjAfter, ptr In, ptr PinnedSurv, ptr NonePinnedSurv, ptr NewAllocation"},
     {205, "GCGlobalHeapHistory",
      "u64 FinalYoungestDesired, i32 NumHeaps, u32 CondemnedGeneration, u32 Gen0ReductionCount, u32 Reason, "
-     "u32 GlobalMechanisms, v1, clr, v2, u32 PauseMode, u32 MemoryPressure"},
+     "u32 GlobalMechanisms, v1, clr, v2, u32 PauseMode, u32 MemoryPressure, v3, u32 CondemnReasons0, "
+     "u32 CondemnReasons1, v4, u32 Count, struct[Count] Values, u32 Time"},
+    {206, "GenAwareBegin", "u32 Count, clr"},
+    {207, "GenAwareEnd", "u32 Count, clr"},
+    {208, "GCLOHCompact",
+     "clr, u16 Count, struct[Count] Values, u32 TimePlan, u32 TimeCompact, u32 TimeRelocate, ptr TotalRefs, ptr ZeroRefs"},
+    // The runtime sends its own struct here, with padding that the manifest leaves out.
+    {209, "GCFitBucketInfo",
+     "clr, u16 BucketKind, u64 TotalSize, u16 Count, struct[Count] Values, u16 Index, u16 Padding, u32 Count, ptr Size"},
     {250, "ExceptionCatchStart", handler_layout},
     {251, "ExceptionCatchStop", ""},
     {252, "ExceptionFinallyStart", handler_layout},
@@ -158,7 +205,14 @@ constexpr auto runtime_events = std::to_array<Builtin>({
     {292, "ResolutionAttempted",
      "clr, text AssemblyName, u16 Stage, text AssemblyLoadContext, u16 Result, text ResultAssemblyName, "
      "text ResultAssemblyPath, text ErrorMessage"},
+    {293, "AssemblyLoadContextResolvingHandlerInvoked",
+     "clr, text AssemblyName, text HandlerName, text AssemblyLoadContext, text ResultAssemblyName, text ResultAssemblyPath"},
+    {294, "AppDomainAssemblyResolveHandlerInvoked",
+     "clr, text AssemblyName, text HandlerName, text ResultAssemblyName, text ResultAssemblyPath"},
+    {295, "AssemblyLoadFromResolveHandlerInvoked",
+     "clr, text AssemblyName, bool IsTrackedLoad, text RequestingAssemblyPath, text ComputedRequestedAssemblyPath"},
     {296, "KnownPathProbed", "clr, text FilePath, u16 Source, i32 Result"},
+    {300, "ExecutionCheckpoint", "clr, text Name, i64 Timestamp"},
     {301, "WaitHandleWaitStart", "u8 WaitSource, ptr AssociatedObjectID, clr", Kind::wait_start},
     {302, "WaitHandleWaitStop", "clr", Kind::wait_stop},
     {303, "AllocationSampled",
@@ -213,6 +267,7 @@ constexpr auto named_kinds = std::to_array<NamedKind>({
     {own_provider, "LibraryLoad", Kind::own_library_load},
     {own_provider, "End", Kind::own_end},
     {own_provider, "Dump", Kind::own_dump},
+    {own_provider, "ClockStep", Kind::own_clock_step},
 });
 // clang-format on
 
@@ -228,6 +283,7 @@ FieldType layout_type(std::string_view word, unsigned pointer_size) {
                                                                                 {"f64", f64},
                                                                                 {"guid", guid},
                                                                                 {"text", text},
+                                                                                {"struct", structure},
                                                                                 {"bytes", bytes}});
   for (const auto& [name, type] : types) {
     if (name == word) return type;
@@ -244,8 +300,15 @@ std::span<const Builtin> table_of(std::string_view provider) {
 
 }  // namespace
 
+// An entry is "TYPE Name", or one of these:
+//   clr                 the field ClrInstanceID
+//   v2                  the rest is there from that version of the event
+//   method Name         three texts: NameNamespace, NameName and NameNameSignature
+//   TYPE[Count] Name    an array whose length is in the earlier field Count
+//   struct[Count] Name  the same, of a struct whose fields are all the remaining entries
 std::vector<Field> parse_layout(std::string_view layout, uint32_t version, unsigned pointer_size) {
-  std::vector<Field> fields;
+  std::vector<Field> outermost;
+  std::vector<Field>* fields = &outermost;
   for (std::string_view entry : split(layout, ',')) {
     entry = trim(entry);
     if (entry == "clr") entry = "u16 ClrInstanceID";
@@ -253,12 +316,25 @@ std::vector<Field> parse_layout(std::string_view layout, uint32_t version, unsig
       uint32_t since = 0;
       std::from_chars(entry.begin() + 1, entry.end(), since);
       if (version < since) break;
-    } else if (!entry.empty()) {
-      const auto words = split(entry, ' ');
-      fields.push_back({std::string(words.back()), layout_type(words.front(), pointer_size), {}});
+      continue;
+    }
+    if (entry.empty()) continue;
+    const auto words = split(entry, ' ');
+    const std::string name(words.back());
+    const auto type = split(words.front(), '[');
+    if (type.front() == "method") {
+      for (const char* part : {"Namespace", "Name", "NameSignature"})
+        fields->push_back({name + part, FieldType::text, {}});
+    } else if (type.size() == 1) {
+      fields->push_back({name, layout_type(type.front(), pointer_size), {}});
+    } else {
+      const Field element{"", layout_type(type.front(), pointer_size), {}};
+      fields->push_back(
+          {name, FieldType::array, {element}, std::string(type.back().substr(0, type.back().size() - 1))});
+      if (element.type == FieldType::structure) fields = &fields->back().children.front().children;
     }
   }
-  return fields;
+  return outermost;
 }
 
 void apply_builtin_description(EventType& type) {

@@ -43,6 +43,7 @@ struct Field {
   std::string name;
   FieldType type = FieldType::u32;
   std::vector<Field> children;  // a struct's fields, or an array's element
+  std::string count_field;      // if set, this earlier field has the array's length, and no prefix does
 };
 
 // The events that code here acts on, so that it can switch instead of comparing names.
@@ -102,6 +103,7 @@ enum class Kind : uint8_t {
   own_library_load,
   own_end,
   own_dump,
+  own_clock_step,  // see clock_step.hpp
 };
 
 struct EventType : std::enable_shared_from_this<EventType> {

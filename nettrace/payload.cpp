@@ -114,21 +114,18 @@ std::string Value::as_text() const {
 }
 
 bool PayloadReader::read(const Event& event) {
-  // A bool takes 4 bytes in an ordinary event and 1 in a self-describing one, under one type code.
-  if (read_all(event, 4) || read_all(event, 1)) return true;
+  // A bool takes 4 bytes in an ordinary event and 1 in a self-describing one, under one type code. And
+  // WriteEvent sends an enum as 4 bytes, even where the metadata gives it 1 or 2.
+  if (read_all(event, {}) || read_all(event, {.boolean = 1}) || read_all(event, {.least_integer = 4}))
+    return true;
   values_.clear();
-  // An event whose argument is a byte[] comes with no field list.
-  static const Field byte_array{"bytes", FieldType::bytes, {}};
-  Cursor in(event.payload);
-  if (!event.type->fields.empty() || in.u32() != in.remaining() || !in.ok()) return false;
-  values_.push_back({&byte_array, Value::Shape::scalar, in.rest()});
-  return true;
+  return false;
 }
 
-bool PayloadReader::read_all(const Event& event, size_t bool_size) {
+bool PayloadReader::read_all(const Event& event, Widths widths) {
   values_.clear();
   Cursor in(event.payload);
-  for (const Field& field : event.type->fields) read_field(in, field, bool_size);
+  for (const Field& field : event.type->fields) read_field(in, field, widths);
   return in.ok() && (in.at_end() || event.type->built_in);
 }
 
@@ -140,7 +137,39 @@ inline void PayloadReader::add(const Field& field, Value::Shape shape, Bytes byt
   value.bytes = bytes;
 }
 
-void PayloadReader::read_field(Cursor& in, const Field& field, size_t bool_size) {
+void PayloadReader::read_leading(const Event& event) {
+  values_.clear();
+  Cursor in(event.payload);
+  for (const Field& field : event.type->fields) {
+    // A text may hold a NUL, and a bool or a small integer may have either of two widths.
+    const size_t size = fixed_size(field.type, 0);
+    if (size < 4 || size > in.remaining()) return;
+    add(field, Value::Shape::scalar, in.take(size));
+  }
+  static const Field byte_array{"bytes", FieldType::bytes, {}};
+  if (event.type->fields.empty() && in.u32() == in.remaining() && in.ok())
+    add(byte_array, Value::Shape::scalar, in.rest());
+}
+
+inline void PayloadReader::read_scalar(Cursor& in, const Field& field, Widths widths) {
+  const size_t size = fixed_size(field.type, widths.boolean);
+  if (size == 0) return in.fail();
+  const bool is_widened =
+      size < widths.least_integer && field.type >= FieldType::i8 && field.type <= FieldType::u16;
+  add(field, Value::Shape::scalar, in.take(is_widened ? widths.least_integer : size));
+  if (!is_widened || !in.ok()) return;
+  // A value that does not fit the declared type shows that the field was not widened.
+  const Value& wide = values_.back();
+  if (Value{&field, wide.shape, wide.bytes.first(size)}.as_number() != wide.as_number()) in.fail();
+}
+
+uint64_t PayloadReader::latest_value_of(std::string_view name) const {
+  const auto has_name = [&](const Value& value) { return value.field->name == name; };
+  const auto found = std::find_if(values_.rbegin(), values_.rend(), has_name);
+  return found == values_.rend() ? 0 : found->as_unsigned();
+}
+
+void PayloadReader::read_field(Cursor& in, const Field& field, Widths widths) {
   using enum Value::Shape;
   if (values_.size() >= max_values) return in.fail();
   const Bytes start = in.rest();
@@ -152,18 +181,17 @@ void PayloadReader::read_field(Cursor& in, const Field& field, size_t bool_size)
       return add(field, scalar, in.take(in.u32()));
     case FieldType::structure:
       add(field, begin_struct, {});
-      for (const Field& child : field.children) read_field(in, child, bool_size);
+      for (const Field& child : field.children) read_field(in, child, widths);
       return add(field, end_struct, consumed());
     case FieldType::array:
       if (field.children.empty()) return in.fail();
       add(field, begin_array, {});
-      for (size_t count = in.u16(); count > 0 && in.ok(); --count)
-        read_field(in, field.children.front(), bool_size);
+      for (size_t count = field.count_field.empty() ? in.u16() : latest_value_of(field.count_field);
+           count > 0 && in.ok(); --count)
+        read_field(in, field.children.front(), widths);
       return add(field, end_array, consumed());
     default:
-      const size_t size = fixed_size(field.type, bool_size);
-      if (size == 0) return in.fail();
-      return add(field, scalar, in.take(size));
+      return read_scalar(in, field, widths);
   }
 }
 

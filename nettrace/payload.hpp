@@ -29,6 +29,9 @@ class PayloadReader {
  public:
   // False, with no values, when the metadata does not describe this payload.
   bool read(const Event& event);
+  // For a payload that read() has refused: its first fields, as far as their places are certain. Without a
+  // field list, it gives "bytes" if the payload has the form of one byte[], which may be by chance.
+  void read_leading(const Event& event);
 
   std::span<const Value> values() const { return values_; }
   // The first scalar of that name, at any depth.
@@ -37,9 +40,17 @@ class PayloadReader {
   double number(std::string_view name) const;     // 0 if absent
 
  private:
-  bool read_all(const Event& event, size_t bool_size);
+  // The metadata does not say how wide these are.
+  struct Widths {
+    size_t boolean = 4;
+    size_t least_integer = 1;
+  };
+
+  bool read_all(const Event& event, Widths widths);
+  void read_scalar(Cursor& in, const Field& field, Widths widths);
+  uint64_t latest_value_of(std::string_view name) const;
   void add(const Field& field, Value::Shape shape, Bytes bytes);
-  void read_field(Cursor& in, const Field& field, size_t bool_size);
+  void read_field(Cursor& in, const Field& field, Widths widths);
 
   std::vector<Value> values_;
 };

@@ -61,16 +61,19 @@ std::optional<Bytes> Redactor::redact(const Event& event) {
   };
   size_t secret_until = 0;  // values before this index are inside a secret struct, or follow a secret key
   Bytes last_read;
+  size_t terminator = 0;
   for (size_t i = 0; i < values.size(); ++i) {
     const Value& value = values[i];
     const bool secret = i < secret_until || matches(value.field->name);
     if (value.shape == Value::Shape::scalar) {
       put_scalar(value, secret);
       last_read = value.bytes;
+      terminator = value.field->type == FieldType::text ? 2 : 0;
       const bool is_secret_key = value.field->name == "Key" && value.is_text() && matches(value.as_text());
       if (is_secret_key) secret_until = std::max(secret_until, i + 2);
-    } else if (value.shape == Value::Shape::begin_struct && secret) {
-      secret_until = std::max(secret_until, end_of(i));
+    } else if (value.shape == Value::Shape::begin_struct ||
+               (value.shape == Value::Shape::begin_array && !value.field->count_field.empty())) {
+      if (secret) secret_until = std::max(secret_until, end_of(i));
     } else if (value.shape == Value::Shape::begin_array) {
       const size_t end = end_of(i);
       put<uint16_t>(out_, secret ? 0 : Cursor(values[end].bytes).u16());
@@ -79,7 +82,6 @@ std::optional<Bytes> Redactor::redact(const Event& event) {
   }
   // Our table leaves out the numeric tails of some of the runtime's events.
   if (event.type->built_in && !values.empty()) {
-    const size_t terminator = values.back().field->type == FieldType::text ? 2 : 0;
     const auto known =
         static_cast<size_t>(last_read.data() - event.payload.data()) + last_read.size() + terminator;
     put_bytes(out_, event.payload.subspan(known));

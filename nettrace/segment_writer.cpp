@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/wall_clock.hpp"
+#include "nettrace/clock_step.hpp"
+
 namespace ep::nettrace {
 namespace {
 
@@ -29,6 +32,7 @@ void SegmentWriter::flush_own(Buffer& out) {
 
 void SegmentWriter::begin(const Batch& batch, Buffer& out) {
   const Timestamp time = batch.start();
+  utc_offset_ = batch.utc_offset;
   stream_.write_header({.utc = time + batch.utc_offset,
                         .time = time,
                         .pointer_size = origin_->pointer_size,
@@ -50,6 +54,11 @@ void SegmentWriter::add_gap(const Gap& gap, Timestamp time, Buffer& out) {
 void SegmentWriter::add(const Batch& batch, std::span<const Gap> earlier_gaps, Buffer& out) {
   const Block& block = batch.block;
   if (length() == 0) begin(batch, out);
+  if (is_clock_step(utc_offset_, batch.utc_offset)) {
+    utc_offset_ = batch.utc_offset;
+    const Timestamp time = std::max(batch.start(), stream_.latest());
+    add_own(encode(ClockStep{time, utc_offset_}), time, out);
+  }
   extend_to(block.last);
   for (const Gap& gap : earlier_gaps) add_gap(gap, batch.start(), out);
   for (const Gap& gap : batch.gaps) add_gap(gap, batch.start(), out);
@@ -86,7 +95,7 @@ void SegmentWriter::add_method(const MethodPtr& method, Timestamp time, Buffer& 
   auto entry = methods_.upper_bound(method->start);
   if (entry != methods_.begin() && std::prev(entry)->second->end() > method->start) --entry;
   if (entry != methods_.end() && entry->second->same_code(*method)) return;
-  // Methods whose place it has taken get their last word first, which names the stacks written so far.
+  // Methods that it replaces are written once more first, as that names the stacks written so far.
   while (entry != methods_.end() && entry->first < method->end()) {
     add_own(encode(*entry->second), stream_.latest(), out);
     entry = methods_.erase(entry);

@@ -44,6 +44,7 @@ class SegmentWriter {
   std::string dump_reason_;
   Nanos sampling_interval_;  // the weight of samples that carry none
   Timestamp recorded_until_ = 0;
+  Nanos utc_offset_ = 0;  // by the header, or the latest ClockStep
   StreamWriter stream_;
   BlockBuilder own_{1};
 

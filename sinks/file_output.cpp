@@ -24,6 +24,7 @@ class FileOutput : public Output {
   }
   Timestamp tick(Timestamp now) override { return segments_.tick(now); }
   void finish() override { segments_.end_all(); }
+  void discard_unfinished(const Error& /*cause*/) override { segments_.abandon_all(); }
   bool names_at_once() const override { return format_ != config::Format::nettrace; }
 
  private:

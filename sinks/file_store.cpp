@@ -75,7 +75,7 @@ Status compress_in(const Folder& folder, const OpenFile& file, const Ledger& led
   const auto packed = folder.create_file(partial);
   if (!packed) return packed.error();
   Status done = compress_file(file.descriptor, *packed, ledger);
-  if (done) done = folder.rename(partial, file.stored.name + ".zst");
+  if (done) done = folder.rename(*packed, partial, file.stored.name + ".zst");
   (void)folder.remove(done ? file.stored.name + ".partial" : partial);
   return done;
 }
@@ -105,10 +105,17 @@ Result<FileDescriptor> FileStore::open_record(const StoredFile& file) const {
   return records->reopen_file(record_of(file));
 }
 
-// The count only grows, so its digits cover the last one's. A failure costs the count, not the events.
+// The count only grows, so its digits overwrite all of the previous count's. If the write fails, only the
+// count is lost.
 void FileStore::save_count(const StoredFile& file) const {
   const std::string digits = std::to_string(file.events);
   if (const auto record = open_record(file)) (void)write_all(record->get(), as_bytes(digits));
+}
+
+// After a loss of power, a spooled file without its record would never be sent.
+void FileStore::sync_record(const StoredFile& file) const {
+  if (const auto record = open_record(file)) fsync(record->get());
+  if (const auto records = folder_of({.folder = records_name()})) records->sync();
 }
 
 uint64_t FileStore::saved_count(const StoredFile& file) const {
@@ -166,6 +173,7 @@ Status FileStore::seal(OpenFile& file) {
   StoredFile& stored = file.stored;
   const auto folder = folder_of(stored);
   if (!folder) return folder.error();
+  if (settings_.keeps_counts) sync_record(stored);
   bool compressed = false;
   if (settings_.compression == config::Compression::zstd && format_of(stored) != config::Format::pprof) {
     const Status done = compress_in(*folder, file, ledger_);
@@ -175,7 +183,8 @@ Status FileStore::seal(OpenFile& file) {
                    done.error().message);
   }
   if (!compressed) {
-    if (Status renamed = folder->rename(stored.name + ".partial", stored.name); !renamed) return renamed;
+    if (Status renamed = folder->rename(file.descriptor, stored.name + ".partial", stored.name); !renamed)
+      return renamed;
   }
   stored.suffix = compressed ? ".zst" : "";
   if (const auto entry = folder->find(stored.name + stored.suffix)) stored.bytes = entry->bytes;
@@ -198,7 +207,25 @@ void FileStore::keep(StoredFile file) {
   files_.push_back(std::move(file));
 }
 
+// Retention orders and ages files by the wall clock. Without this, a step back would make new files seem the
+// oldest, and a step forward would delete files early.
+void FileStore::follow_clock_step() {
+  const Nanos offset = utc_offset_now();
+  if (!is_clock_step(offset, utc_offset_)) return;
+  const Nanos step = offset - std::exchange(utc_offset_, offset);
+  // The step may be a correction, and the files of earlier runs may have had the right time.
+  for (StoredFile& file : files_) file.modified += file.inherited ? std::min<Nanos>(step, 0) : step;
+}
+
+void FileStore::forget_open_files() {
+  if (open_keys_.empty()) return;
+  open_keys_.clear();
+  open_bytes_ = 0;
+  next_scan_ = 0;
+}
+
 Result<std::string> FileStore::close(OpenFile file) {
+  follow_clock_step();
   open_bytes_ -= file.stored.bytes;
   std::erase(open_keys_, file.stored.key());
   const Status sealed = seal(file);
@@ -210,6 +237,7 @@ Result<std::string> FileStore::close(OpenFile file) {
 }
 
 std::optional<std::string> FileStore::abandon(OpenFile file) {
+  follow_clock_step();
   open_bytes_ -= file.stored.bytes;
   std::erase(open_keys_, file.stored.key());
   const Status recovered = recover(file);
@@ -265,7 +293,7 @@ void FileStore::scan_one(StoredFile file, bool& unsettled) {
   const auto folder = folder_of(file);
   if (!folder && folder.error().code != ENOENT) return;
   std::optional<Folder::Entry> entry;
-  // In the order of a file's life, so that one renamed meanwhile is not missed.
+  // The suffixes are in the order that a file gets them, so that a file renamed meanwhile is not missed.
   for (const char* suffix : {".partial", ".zst", ""}) {
     file.suffix = suffix;
     if (folder) entry = folder->find(file.name + suffix);
@@ -353,7 +381,8 @@ void FileStore::apply_retention(Timestamp now) {
 }
 
 Timestamp FileStore::tick(Timestamp now) {
-  // Files that a user has taken away must not cost the others their place.
+  follow_clock_step();
+  // A user may have removed files. A scan finds that out before others are deleted to make room.
   const bool stale = too_large() && now - last_scan_.value_or(0) > minute;
   if (now >= next_scan_ || stale) scan(now);
   if (now >= retention_paused_until_) apply_retention(now);

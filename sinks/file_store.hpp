@@ -8,6 +8,7 @@
 #include <deque>
 #include <functional>
 
+#include "base/wall_clock.hpp"
 #include "config/config.hpp"
 #include "sinks/folder.hpp"
 #include "sinks/output.hpp"
@@ -21,7 +22,7 @@ struct StoredFile {
   uint64_t bytes = 0;
   UtcTime modified = 0;
   uint64_t events = 0;
-  bool inherited = false;  // another store wrote it, and may yet take it away
+  bool inherited = false;  // another store wrote it, and may still upload or delete it
 
   bool whole() const { return suffix != ".partial"; }
   std::string key() const { return folder + "," + name; }
@@ -58,6 +59,9 @@ class FileStore {
   // Repairs a file that could not be finished, now or when the disk allows. Returns its path, if it is whole.
   std::optional<std::string> abandon(OpenFile file);
 
+  // For files whose OpenFile an exception has destroyed. The next tick() repairs them.
+  void forget_open_files();
+
   // Finds and repairs what earlier runs left, and applies retention. Returns when it is next due.
   Timestamp tick(Timestamp now);
   // True when open files alone exceed the limit on size.
@@ -76,6 +80,8 @@ class FileStore {
   Result<FileDescriptor> open_record(const StoredFile& file) const;
   void save_count(const StoredFile& file) const;
   uint64_t saved_count(const StoredFile& file) const;
+  void sync_record(const StoredFile& file) const;
+  void follow_clock_step();
   Status seal(OpenFile& file);
   Status recover(OpenFile& file);
   void keep(StoredFile file);
@@ -96,6 +102,7 @@ class FileStore {
   std::optional<Timestamp> last_scan_;
   Timestamp next_scan_ = 0;
   Timestamp retention_paused_until_ = 0;
+  Nanos utc_offset_ = utc_offset_now();
   Backoff rescans_{500 * millisecond, minute};
 };
 

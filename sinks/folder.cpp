@@ -7,6 +7,8 @@
 #include <cerrno>
 #include <cstdio>
 
+#include "base/sync.hpp"
+
 namespace ep::sinks {
 
 Error Folder::failure(std::string_view verb, const std::string& name) const {
@@ -53,7 +55,20 @@ Result<FileDescriptor> Folder::reopen_file(const std::string& name) const {
   return file;
 }
 
-Status Folder::rename(const std::string& from, const std::string& to) const {
+Status Folder::rename(const FileDescriptor& file, const std::string& from, const std::string& to) const {
+  Status done = sync_file(file.get(), path_of(from));
+  if (done) done = rename_unless_taken(from, to);
+  if (done) sync();
+  return done;
+}
+
+void Folder::sync() const {
+  // The descriptor that is kept has O_PATH, which fsync() refuses.
+  const FileDescriptor readable(openat(descriptor_.get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (readable) fsync(readable.get());
+}
+
+Status Folder::rename_unless_taken(const std::string& from, const std::string& to) const {
   const int folder = descriptor_.get();
   if (renameat2(folder, from.c_str(), folder, to.c_str(), RENAME_NOREPLACE) == 0) return {};
   // Network file systems lack the flag.

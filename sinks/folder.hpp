@@ -7,8 +7,8 @@
 
 namespace ep::sinks {
 
-// An open folder. Nothing done through it follows a symbolic link or replaces a file, so whoever else can
-// write there cannot steer us.
+// An open folder. Nothing done through it follows a symbolic link or replaces a file, so another user who can
+// write there cannot make the daemon write anywhere else.
 class Folder {
  public:
   struct Entry {
@@ -27,7 +27,9 @@ class Folder {
   // Both for reading and writing. The first fails with EEXIST if the name is taken.
   Result<FileDescriptor> create_file(const std::string& name) const;
   Result<FileDescriptor> reopen_file(const std::string& name) const;
-  Status rename(const std::string& from, const std::string& to) const;
+  // Syncs `file`, which is open under the name `from`, before the rename, and the folder after it.
+  Status rename(const FileDescriptor& file, const std::string& from, const std::string& to) const;
+  void sync() const;
   // Succeeds if it is not there.
   Status remove(const std::string& name) const;
   void remove_child_if_empty(const std::string& name) const;
@@ -35,6 +37,7 @@ class Folder {
  private:
   Folder(FileDescriptor descriptor, std::string path)
       : descriptor_(std::move(descriptor)), path_(std::move(path)) {}
+  Status rename_unless_taken(const std::string& from, const std::string& to) const;
   Error failure(std::string_view verb, const std::string& name) const;
 
   FileDescriptor descriptor_;

@@ -30,9 +30,8 @@ void Ledger::problem(const std::string& cause) {
   const std::lock_guard lock(mutex_);
   tally_.problem = cause;
   // A sink that fails and recovers over and over gets one pair of lines a minute.
-  if (problem_logged_ || monotonic_now() < quiet_until_) return;
+  if (problem_logged_ || !problem_lines_.allows()) return;
   problem_logged_ = true;
-  quiet_until_ = monotonic_now() + minute;
   log::warning("sink {}: {}", name_, cause);
 }
 

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "base/log.hpp"
 #include "nettrace/batch.hpp"
 
 namespace ep::sinks {
@@ -47,7 +48,7 @@ class Ledger {
   mutable std::mutex mutex_;
   Tally tally_;
   bool problem_logged_ = false;
-  Timestamp quiet_until_ = 0;
+  log::Limiter problem_lines_{1, minute};
 };
 
 // From an event in the app to its parcel, unless the queue is backed up.
@@ -83,6 +84,9 @@ class Output {
   virtual Timestamp tick(Timestamp /*now*/) { return never; }
   // The last call: send or drop whatever is still held. Recordings may not have had their end().
   virtual void finish() {}
+  // One of the calls above has thrown. The output drops and counts whatever may be half written, so that it
+  // can go on. If deliver() threw, the sink counts that parcel.
+  virtual void discard_unfinished(const Error& /*cause*/) {}
   // True if it turns addresses into text on delivery, so a parcel should wait for names that are on their
   // way.
   virtual bool names_at_once() const { return false; }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <list>
 
+#include "base/thread.hpp"
 #include "nettrace/segment_writer.hpp"
 #include "sinks/file_store.hpp"
 #include "sinks/gaps.hpp"
@@ -26,7 +27,7 @@ struct Ring {
   std::optional<nettrace::Ending> ending;
 };
 
-// Gaps alone may come with no time, and would then never age.
+// A batch that holds only gaps may have no time. It is given one, or it would never become old.
 Parcel dated(Parcel parcel) {
   const nettrace::Batch& batch = *parcel.batch;
   if (batch.block.first != never) return parcel;
@@ -39,7 +40,8 @@ Timestamp end_of(const Parcel& parcel) {
   return parcel.batch->block.last;
 }
 
-// Batches that stay leave holes between them in the heap. People set memory limits by keep.size, so it pays.
+// Long-lived batches leave unused holes between them in the heap. People set memory limits by keep.size, so
+// an extra quarter is counted for those holes.
 uint64_t parcel_bytes(const Parcel& parcel) {
   const uint64_t bytes =
       sizeof parcel + parcel.batch->memory_bytes() + parcel.earlier_gaps.capacity() * sizeof(nettrace::Gap);
@@ -55,9 +57,8 @@ class RingOutput : public Output {
         ledger_(ledger),
         store_({settings.directory, std::move(owner), settings.retain, settings.compression, {}}, ledger) {}
 
-  // An event counts as delivered once it is in the ring: to forget it later is what a ring is for.
+  // An event counts as delivered once it is in the ring. Its later removal is intended, and is no loss.
   Delivery deliver(const Parcel& parcel) override {
-    ledger_.delivered(parcel.batch->block.events, 0);
     const std::lock_guard lock(mutex_);
     auto ring = std::ranges::find(rings_, parcel.origin, &Ring::origin);
     if (parcel.is_blank()) {
@@ -69,8 +70,9 @@ class RingOutput : public Output {
     ring->bytes += bytes;
     ring->events += parcel.batch->block.events;
     bytes_ += bytes;
+    ledger_.delivered(parcel.batch->block.events, 0);
     forget_old(*ring, end_of(ring->parcels.back()));
-    // The largest pays, so a flood takes from a quiet recording only what is over an equal share.
+    // The largest ring is trimmed first, so a flood in one recording leaves each other an equal share.
     while (bytes_ > keep_.size) {
       const auto largest = std::ranges::max_element(rings_, {}, &Ring::bytes);
       // A keep.size below one batch still keeps one.
@@ -92,6 +94,8 @@ class RingOutput : public Output {
   }
 
   Timestamp tick(Timestamp now) override { return store_.tick(now); }
+
+  void discard_unfinished(const Error& /*cause*/) override { store_.forget_open_files(); }
 
   void keep_ended() { keeps_ended_ = true; }
 
@@ -179,7 +183,7 @@ class RingOutput : public Output {
     return count > max_ended_rings || processes.size() > max_ended_processes;
   }
 
-  // The oldest, but a crash outlasts any number of clean exits. The one that has just ended always stays.
+  // The oldest empty ring, else the oldest clean exit, else the oldest crash. It is never the latest to end.
   RingList::iterator least_useful_ended() {
     const auto rank = [](const Ring& ring) {
       if (!ring.ending) return 3;
@@ -237,9 +241,17 @@ void dump_ring(Sink& sink, DumpRequest request, std::function<void(DumpResult)> 
   const auto callback = std::make_shared<decltype(done)>(std::move(done));
   const bool queued = sink.run([name, request = std::move(request), callback](Output& output) {
     auto* ring = dynamic_cast<RingOutput*>(&output);
-    (*callback)(ring != nullptr ? ring->dump(request) : DumpResult{{}, {"sink " + name + " is not a ring"}});
+    if (ring == nullptr) return (*callback)({{}, {"sink " + name + " is not a ring"}});
+    DumpResult result;
+    try {
+      result = ring->dump(request);
+    } catch (const std::exception& exception) {
+      (*callback)({{}, {error_of(exception).message}});
+      throw;
+    }
+    (*callback)(std::move(result));
   });
-  if (!queued) (*callback)({{}, {"sink " + name + " is closing"}});
+  if (!queued) (*callback)({{}, {"sink " + name + " is closing, or has no thread"}});
 }
 
 void keep_ended_rings(Sink& sink) {

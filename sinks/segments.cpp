@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/wall_clock.hpp"
+
 namespace ep::sinks {
 namespace {
 
@@ -20,7 +22,7 @@ constexpr size_t max_waiting_for_names = 32;
 
 Segments::Segments(Settings settings, Ledger& ledger)
     : settings_(std::move(settings)), ledger_(ledger), store_(settings_.store, ledger) {
-  // Otherwise the file that is open would push out every finished one.
+  // With a larger size, retention would delete every finished file to make room for the open one.
   settings_.rotate.size = std::min(settings_.rotate.size, settings_.store.retain.size / 2);
 }
 
@@ -35,9 +37,13 @@ void Segments::write(const Parcel& parcel) {
   series.latest = std::max(parcel.batch->start(), parcel.batch->block.last);
   series.utc_offset = parcel.batch->utc_offset;
   const Timestamp now = series.written_at = monotonic_now();
-  // Only now, so that a recording's last file is the one that says how it ended.
-  if (!parcel.is_blank() && series.has_current() && series.segments.back().bytes() >= settings_.rotate.size)
-    retire(series, now);
+  // A full file closes only when more events come, so that a recording's last file says how it ended.
+  if (!parcel.is_blank() && series.has_current()) {
+    const Segment& current = series.segments.back();
+    // A file's name, and the times that other tools show for it, come from the clock at its start.
+    const bool clock_stepped = is_clock_step(current.utc_offset, series.utc_offset);
+    if (current.bytes() >= settings_.rotate.size || clock_stepped) retire(series, now);
+  }
   if (now < series.paused_until) {
     ledger_.dropped(parcel.batch->block.events);
     return series.gaps.add_lost(parcel);
@@ -50,6 +56,7 @@ void Segments::add(Series& series, const Parcel& parcel) {
   if (!series.has_current()) {
     series.segments.push_back({.encoder = make_encoder(settings_.format, series.origin),
                                .start = batch.start() + batch.utc_offset,
+                               .utc_offset = batch.utc_offset,
                                .close_at = monotonic_now() + settings_.rotate.age});
   }
   const auto segment = std::prev(series.segments.end());
@@ -84,14 +91,29 @@ bool Segments::flush(Series& series, SegmentList::iterator segment) {
   }
   failing_ = true;
   ledger_.problem(status.error().message);
-  ledger_.dropped(events);
-  series.gaps.add({nettrace::GapReason::sink_failed, events, 0});
   series.paused_until = monotonic_now() + pause_after_disk_failure;
-  if (file) {
-    if (auto path = store_.abandon(std::move(*file))) series.remember(std::move(*path));
-  }
-  series.segments.erase(segment);
+  abandon(series, segment, events);
   return false;
+}
+
+void Segments::abandon(Series& series, SegmentList::iterator segment, uint64_t lost_events) {
+  ledger_.dropped(lost_events);
+  series.gaps.add({nettrace::GapReason::sink_failed, lost_events, 0});
+  std::optional<OpenFile> file = std::move(segment->file);
+  series.segments.erase(segment);
+  if (!file) return;
+  if (auto path = store_.abandon(std::move(*file))) series.remember(std::move(*path));
+}
+
+void Segments::abandon_all() {
+  buffer_.clear();
+  // Only a profile holds the events of earlier parcels in memory.
+  const bool holds_events = settings_.format == config::Format::pprof;
+  for (auto& [origin, series] : series_) {
+    while (!series.segments.empty())
+      abandon(series, series.segments.begin(), holds_events ? series.segments.front().unwritten_events : 0);
+  }
+  store_.forget_open_files();
 }
 
 void Segments::retire(Series& series, Timestamp now) {
@@ -107,7 +129,7 @@ void Segments::retire(Series& series, Timestamp now) {
 void Segments::close(Series& series, SegmentList::iterator segment, Ending ending) {
   segment->encoder->finish(ending, buffer_);
   if (!flush(series, segment)) return;
-  // Events that add nothing to a profile have gone as far as they were meant to.
+  // A profile without samples is not written, and its events are no loss.
   ledger_.delivered(segment->unwritten_events, 0);
   if (std::optional<OpenFile>& file = segment->file) {
     if (auto path = store_.close(std::move(*file))) {
@@ -124,7 +146,7 @@ std::vector<std::string> Segments::end(const nettrace::OriginPtr& origin, Ending
   auto entry = series_.extract(origin.get());
   if (entry.empty()) return {};
   Series& series = entry.mapped();
-  // A loss or a crash since the last file closed is worth a file of its own.
+  // A loss or a crash since the last file closed gets a small file that tells of it.
   const bool untold_crash = !series.has_current() && nettrace::is_cut_short(ending);
   if (untold_crash || !series.gaps.empty())
     add(series, {origin, empty_batch(series.latest, series.utc_offset), {}});
@@ -143,7 +165,7 @@ void Segments::end_all() {
 
 Timestamp Segments::tick(Series& series, Timestamp now) {
   const auto is_due = [&] { return series.has_current() && now >= series.segments.back().close_at; };
-  // A quiet file still covers its whole time.
+  // An empty batch dates the end of a file that has had no recent events.
   if (const Timestamp sure = now - longest_transit; is_due() && series.written_at < sure)
     add(series, {series.origin, empty_batch(sure, series.utc_offset), {}});
   if (is_due()) retire(series, now);

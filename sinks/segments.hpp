@@ -25,6 +25,8 @@ class Segments {
   // The recording's latest files that still exist.
   std::vector<std::string> end(const nettrace::OriginPtr& origin, nettrace::Ending ending);
   void end_all();
+  // Keeps what each open file has had written to it, and goes on in new files.
+  void abandon_all();
   Timestamp tick(Timestamp now);
 
   FileStore& store() { return store_; }
@@ -35,6 +37,7 @@ class Segments {
     std::optional<OpenFile> file;  // from its first byte; a profile has none until its end
     UtcTime start = 0;
     uint64_t unwritten_events = 0;
+    Nanos utc_offset = 0;
     Timestamp close_at = 0;
     Timestamp names_at = 0;
     bool retired = false;  // it takes no more events, and waits for names
@@ -60,6 +63,7 @@ class Segments {
 
   void add(Series& series, const Parcel& parcel);
   bool flush(Series& series, SegmentList::iterator segment);
+  void abandon(Series& series, SegmentList::iterator segment, uint64_t lost_events);
   void retire(Series& series, Timestamp now);
   void close(Series& series, SegmentList::iterator segment, nettrace::Ending ending);
   Timestamp tick(Series& series, Timestamp now);

@@ -1,9 +1,12 @@
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cstdio>
+#include <algorithm>
+#include <climits>
 
+#include "base/sync.hpp"
 #include "sinks/encoder.hpp"
 #include "sinks/finishing.hpp"
 #include "sinks/outputs.hpp"
@@ -11,10 +14,26 @@
 namespace ep::sinks {
 namespace {
 
+// Other programs share the descriptor, so it cannot be made non-blocking. But a pipe that poll() calls
+// writable takes PIPE_BUF bytes without blocking.
+Status write_to_stream(int descriptor, Bytes bytes, const Ledger& ledger) {
+  while (!bytes.empty()) {
+    if (pollfd request{descriptor, POLLOUT, 0}; poll(&request, 1, 100) > 0) {
+      const ssize_t count = write(descriptor, bytes.data(), std::min<size_t>(bytes.size(), PIPE_BUF));
+      if (count < 0 && errno != EINTR && errno != EAGAIN) return os_error("cannot write", errno);
+      if (count > 0) bytes = bytes.subspan(static_cast<size_t>(count));
+    }
+    if (!bytes.empty() && monotonic_now() >= ledger.deadline()) return os_error("cannot write", ETIMEDOUT);
+  }
+  return {};
+}
+
 // Takes the first recording that it is given. After a failed write it keeps what it has, and drops the rest.
 class SingleFileOutput : public Output {
  public:
   SingleFileOutput(std::string path, Ledger& ledger) : path_(std::move(path)), ledger_(ledger) {}
+  SingleFileOutput(FileDescriptor stream, Ledger& ledger)
+      : path_("standard output"), ledger_(ledger), open_path_(path_), file_(std::move(stream)) {}
 
   Delivery deliver(const Parcel& parcel) override {
     if (!origin_) begin(parcel.origin);
@@ -26,7 +45,7 @@ class SingleFileOutput : public Output {
   }
 
   Timestamp tick(Timestamp now) override {
-    if (!writable() || !encoder_->awaits_names()) return never;
+    if (!origin_ || !writable() || !encoder_->awaits_names()) return never;
     if (now >= names_at_) {
       names_at_ = now + 500 * millisecond;
       encoder_->add_late_names(buffer_);
@@ -36,36 +55,42 @@ class SingleFileOutput : public Output {
   }
 
   std::vector<std::string> end(const nettrace::OriginPtr& origin, nettrace::Ending ending) override {
-    if (origin != origin_ || !file_) return {};
+    if (!origin_ || origin != origin_ || !file_) return {};
     if (writable()) {
       encoder_->finish(ending, buffer_);
       flush(0);
     }
     const FileDescriptor file = std::move(file_);
-    if (open_path_ == path_) return {path_};
+    if (is_stream()) return {path_};
     if (failed_) {
       const auto usable = repair_file(file, config::Format::nettrace, ledger_);
       if (usable && !*usable) unlink(open_path_.c_str());
       if (!usable || !*usable) return {};
     }
-    if (rename(open_path_.c_str(), path_.c_str()) == 0) return {path_};
-    const int code = errno;
-    ledger_.problem(os_error("cannot rename " + open_path_, code).message);
+    const Status renamed = sync_and_rename(file.get(), open_path_, path_);
+    if (renamed) return {path_};
+    ledger_.problem(renamed.error().message);
     return {};
   }
 
   void finish() override { end(origin_, nettrace::Ending::stopped); }
 
+  void discard_unfinished(const Error& cause) override {
+    failed_ = true;
+    ledger_.problem(fmt::format("cannot write {}: {}", open_path_, cause.message));
+  }
+
  private:
+  bool is_stream() const { return open_path_ == path_; }
   bool writable() const { return file_ && !failed_; }
 
   void begin(const nettrace::OriginPtr& origin) {
     origin_ = origin;
     encoder_ = make_encoder(config::Format::nettrace, origin);
-    // A device or a pipe is written to, never replaced, and so is the link /dev/stdout.
+    if (file_) return;
+    // A device or a pipe is written to, never replaced.
     struct stat info{};
-    const bool special =
-        path_ == "/dev/stdout" || (stat(path_.c_str(), &info) == 0 && !S_ISREG(info.st_mode));
+    const bool special = stat(path_.c_str(), &info) == 0 && !S_ISREG(info.st_mode);
     open_path_ = special ? path_ : path_ + ".partial";
     if (!special) unlink(open_path_.c_str());
     const Status made = make_directories(parent_directory(path_));
@@ -75,14 +100,15 @@ class SingleFileOutput : public Output {
   }
 
   bool flush(uint64_t events) {
-    const Status written = write_all(file_.get(), buffer_);
+    const Status written =
+        is_stream() ? write_to_stream(file_.get(), buffer_, ledger_) : write_all(file_.get(), buffer_);
     if (written) {
       length_ += buffer_.size();
       ledger_.delivered(events, buffer_.size());
     } else {
       failed_ = true;
       ledger_.problem(os_error("cannot write " + open_path_, written.error().code).message);
-      (void)cut_file(file_, length_);
+      if (!is_stream()) (void)cut_file(file_, length_);
     }
     buffer_.clear();
     return !failed_;
@@ -104,6 +130,10 @@ class SingleFileOutput : public Output {
 
 std::unique_ptr<Output> make_single_file_output(std::string path, Ledger& ledger) {
   return std::make_unique<SingleFileOutput>(std::move(path), ledger);
+}
+
+std::unique_ptr<Output> make_single_stream_output(FileDescriptor stream, Ledger& ledger) {
+  return std::make_unique<SingleFileOutput>(std::move(stream), ledger);
 }
 
 }  // namespace ep::sinks

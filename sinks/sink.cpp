@@ -4,11 +4,12 @@
 #include <condition_variable>
 #include <csignal>
 #include <deque>
-#include <thread>
 #include <utility>
 
 #include "base/log.hpp"
+#include "base/thread.hpp"
 #include "base/units.hpp"
+#include "base/wall_clock.hpp"
 #include "sinks/gaps.hpp"
 
 namespace ep::sinks {
@@ -17,7 +18,7 @@ using nettrace::GapReason;
 
 constexpr size_t usual_method_map_bytes = 2 * mebibyte;
 
-class Sink::State {
+class Sink::State : public std::enable_shared_from_this<State> {
  public:
   struct Item {
     Parcel parcel;
@@ -48,6 +49,29 @@ class Sink::State {
 
   const Output& output() const { return *output_; }
 
+  // Starts the thread, unless it is running. Call it with the mutex held.
+  bool has_thread() {
+    if (thread_started_) return true;
+    Result<std::thread> thread = start_thread([self = shared_from_this()] { self->run(); });
+    if (!thread) {
+      ledger->problem(thread.error().message);
+      return false;
+    }
+    thread->detach();
+    return thread_started_ = true;
+  }
+
+  // On the sink's thread. The files that hold the recording.
+  std::vector<std::string> end(const nettrace::OriginPtr& origin, nettrace::Ending ending) {
+    if (auto untold = untold_.extract(origin)) {
+      const Parcel gaps{origin, empty_batch(monotonic_now(), utc_offset_now()), untold.mapped().take()};
+      use_output([&] { output_->deliver(gaps); });
+    }
+    std::vector<std::string> files;
+    use_output([&] { files = output_->end(origin, ending); });
+    return files;
+  }
+
   void run() {
     // A closed pipe and a limit on file size are then errors of the write, not the end of the program.
     sigset_t signals;
@@ -56,7 +80,8 @@ class Sink::State {
     sigaddset(&signals, SIGXFSZ);
     pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 
-    Timestamp next_tick = output_->tick(monotonic_now());
+    ledger->recovered();  // from failures to start this thread
+    Timestamp next_tick = tick();
     std::unique_lock lock(mutex);
     while (!closing || !items.empty()) {
       const Timestamp now = monotonic_now();
@@ -70,7 +95,7 @@ class Sink::State {
       const bool last_chance = closing;
       lock.unlock();
       const bool done = item != nullptr && attempt(*item, last_chance);
-      next_tick = output_->tick(monotonic_now());
+      next_tick = tick();
       lock.lock();
       if (done) {
         queued_bytes -= item->bytes;
@@ -78,7 +103,7 @@ class Sink::State {
       }
     }
     lock.unlock();
-    output_->finish();
+    use_output([&] { output_->finish(); });
     output_.reset();
     if (closed) std::exchange(closed, nullptr)();
   }
@@ -92,7 +117,7 @@ class Sink::State {
   std::deque<Item> items;
   uint64_t queued_bytes = 0;
   std::map<const nettrace::Origin*, Intake> intakes;
-  Timestamp next_overflow_warning = 0;
+  log::Limiter overflow_lines{1, minute};
   bool closing = false;
   std::function<void()> closed;
 
@@ -102,17 +127,48 @@ class Sink::State {
     return closing ? 0 : std::max(retry_at_, items.front().names_due);
   }
 
+  // False if `use` threw. The sink then has a problem, and pauses before it uses the output again.
+  bool use_output(const std::function<void()>& use) {
+    const Status used = catch_exceptions(use);
+    if (used) return true;
+    thrown_ = used.error().message;
+    ledger->problem(thrown_);
+    std::ignore = catch_exceptions([&] { output_->discard_unfinished(used.error()); });
+    retry_at_ = monotonic_now() + backoff_.next();
+    return false;
+  }
+
+  Timestamp tick() {
+    Timestamp next = never;
+    if (use_output([&] { next = output_->tick(monotonic_now()); })) return next;
+    return retry_at_;
+  }
+
+  Delivery deliver(Parcel& parcel) {
+    Delivery delivery;
+    const bool survived = use_output([&] {
+      if (auto untold = untold_.extract(parcel.origin)) parcel = untold.mapped().move_into(parcel);
+      delivery = output_->deliver(parcel);
+    });
+    if (!survived) {
+      // It is not tried again, as it may be the cause.
+      ledger->dropped(parcel.batch->block.events);
+      std::ignore = catch_exceptions([&] { untold_[parcel.origin].add_lost(parcel); });
+    } else if (delivery.done) {
+      backoff_.reset();
+      if (!thrown_.empty() && ledger->tally().problem == std::exchange(thrown_, {})) ledger->recovered();
+    }
+    return delivery;
+  }
+
   bool attempt(Item& item, bool last_chance) {
     if (item.job) {
-      item.job(*output_);
+      use_output([&] { item.job(*output_); });
       return true;
     }
     const bool may_try = !given_up_ && monotonic_now() < ledger->deadline();
-    const Delivery delivery = may_try ? output_->deliver(item.parcel) : Delivery::retry();
-    if (delivery.done) {
-      backoff_.reset();
-      return true;
-    }
+    const Delivery delivery = may_try ? deliver(item.parcel) : Delivery::retry();
+    if (delivery.done) return true;
     if (last_chance) {
       given_up_ = true;
       ledger->dropped(item.parcel.batch->block.events);
@@ -126,11 +182,15 @@ class Sink::State {
   Backoff backoff_{100 * millisecond, 5 * second};
   Timestamp retry_at_ = 0;
   bool given_up_ = false;
+  bool thread_started_ = false;
+  std::string thrown_;                          // the latest exception, until a delivery succeeds
+  std::map<nettrace::OriginPtr, Gaps> untold_;  // the parcels that exceptions have cost
 };
 
 Sink::Sink(std::shared_ptr<Ledger> ledger, std::unique_ptr<Output> output, uint64_t queue_bytes)
     : state_(std::make_shared<State>(std::move(ledger), std::move(output), queue_bytes)) {
-  std::thread([state = state_] { state->run(); }).detach();
+  const std::lock_guard lock(state_->mutex);
+  state_->has_thread();
 }
 
 Sink::~Sink() {
@@ -142,21 +202,24 @@ void Sink::write(const nettrace::OriginPtr& origin, const nettrace::BatchPtr& ba
   const std::lock_guard lock(state_->mutex);
   if (state_->closing) return state_->ledger->dropped(batch->block.events);
   State::Intake& intake = state_->intakes[origin.get()];
+  const auto shed = [&](GapReason reason) {
+    state_->ledger->dropped(batch->block.events, reason);
+    intake.shed.add_lost({origin, batch, {}}, reason);
+    intake.shed_at = batch->block.last;
+    intake.utc_offset = batch->utc_offset;
+  };
+  if (!state_->has_thread()) return shed(GapReason::sink_failed);
   // An empty queue takes any batch, so that a small limit cannot starve a working sink.
   const bool fits = state_->items.empty() || state_->queued_bytes + bytes <= state_->limit;
-  // A blank batch comes once, to date the recording's end.
+  // A recording sends one blank batch, which gives the time of its end, so it may exceed the limit.
   if (batch->is_blank() && !fits && !intake.any_queued) return;
   if (fits || batch->is_blank()) {
     intake.any_queued = true;
     return state_->push(
         {{origin, batch, intake.shed.take()}, bytes, state_->names_at_once ? names_due : 0, {}});
   }
-  state_->ledger->dropped(batch->block.events, GapReason::queue_full);
-  intake.shed.add_lost({origin, batch, {}}, GapReason::queue_full);
-  intake.shed_at = batch->block.last;
-  intake.utc_offset = batch->utc_offset;
-  if (const Timestamp now = monotonic_now(); now >= state_->next_overflow_warning) {
-    state_->next_overflow_warning = now + minute;
+  shed(GapReason::queue_full);
+  if (state_->overflow_lines.allows()) {
     log::warning("sink {}: its queue of {} is full, so events are being dropped", state_->ledger->sink_name(),
                  format_size(state_->limit));
   }
@@ -165,9 +228,11 @@ void Sink::write(const nettrace::OriginPtr& origin, const nettrace::BatchPtr& ba
 void Sink::end(const nettrace::OriginPtr& origin, nettrace::Ending ending, Ended ended) {
   std::unique_lock lock(state_->mutex);
   auto entry = state_->intakes.extract(origin.get());
-  // Only recordings with a parcel in the queue add to it here, so it stays bounded while a receiver is down.
+  // A full queue takes an ending only from a recording that has had a parcel queued. That keeps the queue
+  // bounded while a receiver is down.
   const bool has_room = state_->queued_bytes < state_->limit;
-  if (state_->closing || entry.empty() || (!entry.mapped().any_queued && !has_room)) {
+  if (state_->closing || entry.empty() || (!entry.mapped().any_queued && !has_room) ||
+      !state_->has_thread()) {
     lock.unlock();
     if (ended) ended({});
     return;
@@ -179,16 +244,17 @@ void Sink::end(const nettrace::OriginPtr& origin, nettrace::Ending ending, Ended
   // While a receiver is down, each ended recording in the queue keeps a method map alive.
   const bool pins_names = origin->names && !state_->ledger->tally().problem.empty();
   state_->push({.bytes = pins_names ? usual_method_map_bytes : 0,
-                .job = [origin, ending, ended = std::move(ended)](Output& output) {
-                  std::vector<std::string> files = output.end(origin, ending);
+                .job = [state = state_.get(), origin, ending, ended = std::move(ended)](Output& /*output*/) {
+                  std::vector<std::string> files = state->end(origin, ending);
                   if (ended) ended(std::move(files));
                 }});
 }
 
 bool Sink::run(std::function<void(Output&)> job) {
   const std::lock_guard lock(state_->mutex);
-  if (!state_->closing) state_->push({.job = std::move(job)});
-  return !state_->closing;
+  if (state_->closing || !state_->has_thread()) return false;
+  state_->push({.job = std::move(job)});
+  return true;
 }
 
 void Sink::inspect(const std::function<void(const Output&)>& look) const {
@@ -198,9 +264,14 @@ void Sink::inspect(const std::function<void(const Output&)>& look) const {
 }
 
 void Sink::close(Timestamp deadline, std::function<void()> closed) {
-  const std::lock_guard lock(state_->mutex);
+  std::unique_lock lock(state_->mutex);
   if (std::exchange(state_->closing, true)) return;
   state_->ledger->set_deadline(deadline);
+  if (!state_->has_thread()) {
+    lock.unlock();
+    if (closed) closed();
+    return;
+  }
   state_->closed = std::move(closed);
   state_->changed.notify_one();
 }

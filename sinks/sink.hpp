@@ -8,7 +8,9 @@ namespace ep::sinks {
 
 // An output behind a queue that is bounded in bytes, on a thread of its own. No call here ever waits for the
 // output, so a slow sink costs the app and the other sinks nothing. A full queue drops the newest batch.
-// Callbacks come from the sink's thread.
+// An exception from the output, or a thread that cannot be started, is a problem of this sink alone: events
+// are counted as dropped, and it tries again. Callbacks come from the sink's thread, unless nothing is queued
+// for them.
 class Sink {
  public:
   // The output must report to `ledger`.
@@ -22,7 +24,8 @@ class Sink {
   void write(const nettrace::OriginPtr& origin, const nettrace::BatchPtr& batch, Timestamp names_due = 0);
   using Ended = std::function<void(std::vector<std::string> files)>;
   void end(const nettrace::OriginPtr& origin, nettrace::Ending ending, Ended ended = {});
-  // Runs after everything that is queued now. False if the sink is closing, and it will not run.
+  // Runs after everything that is queued now. False if it will not run: the sink is closing, or has no
+  // thread.
   bool run(std::function<void(Output&)> job);
   // On the caller's thread while the output works on its own, so only for what that output guards itself.
   void inspect(const std::function<void(const Output&)>& look) const;

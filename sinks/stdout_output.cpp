@@ -57,6 +57,10 @@ class StdoutOutput : public Output {
     return {};
   }
 
+  void discard_unfinished(const Error& /*cause*/) override {
+    for (auto& [origin, stream] : streams_) stream.encoder.reset();
+  }
+
   bool names_at_once() const override { return true; }
 
  private:

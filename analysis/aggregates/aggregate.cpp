@@ -89,11 +89,11 @@ Aggregates describe_process(const analysis::TracedProcess& process, const analys
                     .start = never};
   for (const analysis::TraceFile& file : process.files) {
     if (!range.overlaps(file.span())) continue;
-    if (result.files++ == 0) result.utc_offset = file.utc_offset();
+    if (result.files++ == 0) result.utc_offset = file.utc_offset_at(file.stretch_in(range).first);
     if (file.is_open) ++result.open_files;
     if (file.truncated) ++result.losses.cut_files;
-    result.start = std::min(result.start, std::max(file.span().since, range.since) - file.utc_offset());
-    result.end = std::max(result.end, std::min(file.span().until, range.until) - file.utc_offset());
+    result.start = std::min(result.start, file.stretch_in(range).first);
+    result.end = std::max(result.end, file.stretch_in(range).second);
   }
   return result;
 }

@@ -47,6 +47,19 @@ enum class ProcessLabels : bool { omit, include };
 // Gzipped. `kinds` are one or more of profiles.kinds: each gets sample types of its own, and viewers open the
 // first. Pyroscope needs one kind at a time.
 Buffer to_pprof(const Profiles& profiles, std::span<const Profile> kinds, ProcessLabels process_labels);
+
+struct PprofLimits {
+  size_t samples = 0;
+  size_t bytes = 0;  // before compression
+};
+struct PprofPart {
+  Buffer gzipped;
+  uint64_t count = 0;  // the sum of its entries' counts
+};
+// One kind, without process labels, as pprofs that add up to it. Each is within the limits, unless it has
+// only one stack.
+std::vector<PprofPart> to_pprof_parts(const Profiles& profiles, const Profile& profile, PprofLimits limits);
+
 // In milliseconds for cpu and wall, and microseconds for contention.
 std::string to_folded(const Profiles& profiles, const Profile& profile);
 std::string to_speedscope(const Profiles& profiles, const Profile& profile);

@@ -9,19 +9,20 @@
 namespace ep::analysis {
 namespace {
 
-// Pyroscope files a profile by these names.
+// The names are those of Go's profiles where it has the kind. Pyroscope files a profile by them.
 struct SampleTypes {
   std::string_view count;  // empty where the value is the count
   std::string_view value;
   std::string_view unit;
   std::string_view period;
+  std::string_view period_unit;
 };
 constexpr std::array<SampleTypes, profile_kind_names.size()> sample_types{{
-    {"samples", "cpu", "nanoseconds", "cpu"},
-    {"wall_samples", "wall", "nanoseconds", "wall"},
-    {"alloc_samples", "alloc_space", "bytes", "space"},
-    {"mutex_count", "mutex_duration", "nanoseconds", "delay"},
-    {"", "exceptions", "count", "exceptions"},
+    {"samples", "cpu", "nanoseconds", "cpu", "nanoseconds"},
+    {"wall_samples", "wall", "nanoseconds", "wall", "nanoseconds"},
+    {"alloc_objects", "alloc_space", "bytes", "space", "bytes"},
+    {"contentions", "delay", "nanoseconds", "contentions", "count"},
+    {"", "exceptions", "count", "exceptions", "count"},
 }};
 
 const SampleTypes& types_of(const Profile& profile) {
@@ -30,8 +31,11 @@ const SampleTypes& types_of(const Profile& profile) {
 
 class PprofWriter {
  public:
-  PprofWriter(const Profiles& profiles, ProcessLabels process_labels)
-      : profiles_(profiles), process_labels_(process_labels), locations_(profiles.texts.size()) {
+  PprofWriter(const Profiles& profiles, ProcessLabels process_labels, Nanos delay = 0)
+      : profiles_(profiles),
+        process_labels_(process_labels),
+        delay_(delay),
+        locations_(profiles.texts.size()) {
     string("");
   }
 
@@ -112,10 +116,10 @@ class PprofWriter {
   }
 
   void write_summary(const Profile& first) {
-    out_.add_int64(9, profiles_.span.since);
+    out_.add_int64(9, profiles_.span.since + delay_);
     out_.add_int64(10, profiles_.span.until - profiles_.span.since);
     const SampleTypes& types = types_of(first);
-    write_value_type(11, types.period, types.unit);
+    write_value_type(11, types.period, types.period_unit);
     double count = 0;
     double value = 0;
     for (const ProfileEntry& entry : first.entries) {
@@ -151,6 +155,7 @@ class PprofWriter {
 
   const Profiles& profiles_;
   ProcessLabels process_labels_;
+  Nanos delay_;  // of the start time that is written
   std::string bytes_;
   protozero::pbf_writer out_{bytes_};
   std::unordered_map<std::string, int64_t> string_ids_;
@@ -159,7 +164,30 @@ class PprofWriter {
   std::map<int64_t, uint64_t> functions_;  // by the name's place in the string table
 };
 
+void add_parts(const Profiles& profiles, const Profile& profile, std::span<const ProfileEntry> entries,
+               PprofLimits limits, std::vector<PprofPart>& parts) {
+  if (entries.size() <= limits.samples) {
+    const Profile part{profile.kind, profile.estimated, {entries.begin(), entries.end()}};
+    // Pyroscope takes profiles of one series with the same millisecond for copies of each other.
+    const Nanos delay = static_cast<Nanos>(parts.size()) * millisecond;
+    const std::string bytes = PprofWriter(profiles, ProcessLabels::omit, delay).write({&part, 1});
+    if (bytes.size() <= limits.bytes || entries.size() == 1) {
+      parts.push_back({gzip(as_bytes(bytes))});
+      for (const ProfileEntry& entry : entries) parts.back().count += static_cast<uint64_t>(entry.count);
+      return;
+    }
+  }
+  add_parts(profiles, profile, entries.first(entries.size() / 2), limits, parts);
+  add_parts(profiles, profile, entries.subspan(entries.size() / 2), limits, parts);
+}
+
 }  // namespace
+
+std::vector<PprofPart> to_pprof_parts(const Profiles& profiles, const Profile& profile, PprofLimits limits) {
+  std::vector<PprofPart> parts;
+  add_parts(profiles, profile, profile.entries, limits, parts);
+  return parts;
+}
 
 Buffer to_pprof(const Profiles& profiles, std::span<const Profile> kinds, ProcessLabels process_labels) {
   return gzip(as_bytes(PprofWriter(profiles, process_labels).write(kinds)));

@@ -1,5 +1,6 @@
 #include "analysis/traces/join_traces.hpp"
 
+#include "base/wall_clock.hpp"
 #include "nettrace/framing.hpp"
 #include "nettrace/repair.hpp"
 #include "nettrace/segment_writer.hpp"
@@ -27,6 +28,7 @@ class Joiner {
   }
 
   bool add(const nettrace::Event& event, Nanos utc_offset) {
+    if (!builder_.empty() && is_clock_step(batch_.utc_offset, utc_offset)) flush();
     // The writer looks names up once for each block, so a block must end where one method takes another's
     // address.
     if (builder_.full() || (!builder_.empty() && event.time >= next_reuse_)) flush();
@@ -95,7 +97,7 @@ Result<uint64_t> join_traces(const TracedProcess& process, const TimeRange& rang
   for (const TraceFile& file : process.files) {
     if (!range.overlaps(file.span())) continue;
     read_names(file, *names, threads, file.is_ours);
-    until = std::max(until, std::min(file.span().until, range.until) - file.utc_offset());
+    until = std::max(until, file.stretch_in(range).second);
     if (!file.is_ours) undated_loss += file.lost;
   }
   const nettrace::TraceHeader& header = process.files.front().header;

@@ -124,16 +124,20 @@ void JsonLineWriter::write_time(UtcTime time) {
 void JsonLineWriter::write_fields(const nettrace::Event& event, const Layout& layout) {
   out_.raw(R"(,"fields":{)");
   if (!payload_.read(event)) [[unlikely]] {
+    payload_.read_leading(event);
+    for (const nettrace::Value& value : payload_.values()) {
+      if (value.field->name == "raw") break;
+      out_.string(value.field->name);
+      out_.raw(':');
+      write_scalar(value);
+      out_.raw(',');
+    }
     out_.raw(R"("raw":)");
     out_.hex_string(event.payload);
     return out_.raw(R"(},"undecoded":true)");
   }
   auto value = payload_.values().begin();
   for (const Member& member : layout.members) write_value(member, value);
-  if (value != payload_.values().end()) {  // a byte array, which has no field list
-    out_.raw(R"("bytes":)");
-    write_scalar(*value);
-  }
   out_.raw('}');
 }
 

@@ -56,7 +56,8 @@ bool ProcessReader::OpenFile::find_wanted() {
   for (;; head = decoder.next()) {
     if (head != nullptr) {
       const auto repeats = [&](const TraceFile* other) { return also_holds(*other, *head); };
-      if (range.contains(head->time + file.utc_offset()) && std::ranges::none_of(repeated, repeats))
+      if (range.contains(head->time + file.utc_offset_at(head->time)) &&
+          std::ranges::none_of(repeated, repeats))
         return true;
     } else if (drained) {
       return false;

@@ -42,7 +42,7 @@ class ProcessReader {
 
   // These describe the event that next() has just given.
   const TraceFile& file() const { return current_->file; }
-  Nanos utc_offset() const { return current_->file.utc_offset(); }
+  Nanos utc_offset() const { return current_->file.utc_offset_at(current_->head->time); }
   nettrace::FrameNamer& namer() { return current_->namer; }
   std::shared_ptr<const nettrace::MethodMap> names() const { return current_->methods; }
 

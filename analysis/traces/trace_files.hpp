@@ -5,6 +5,7 @@
 
 #include "analysis/traces/progress.hpp"
 #include "analysis/traces/time_range.hpp"
+#include "nettrace/clock_step.hpp"
 #include "nettrace/own_events.hpp"
 #include "nettrace/stream_reader.hpp"
 
@@ -69,9 +70,16 @@ struct TraceFile {
   bool truncated = false;       // damage, an End event that says so, or no end tag in a file that is not open
   std::optional<Error> damage;  // with the path and the offset; what is before it can be read
 
-  // Add to an event's time for UTC.
+  std::vector<nettrace::ClockStep> clock_steps;  // in time order
+
+  // Add to an event's time for UTC. The first is as of the file's start.
   Nanos utc_offset() const { return header.utc_offset(); }
-  TimeRange span() const { return {first + utc_offset(), last + utc_offset()}; }
+  Nanos utc_offset_at(Timestamp time) const {
+    return nettrace::utc_offset_at(time, utc_offset(), clock_steps);
+  }
+  TimeRange span() const;
+  // From the first of its moments that are in `range` to the last. If there is none, both are its start.
+  Stretch stretch_in(const TimeRange& range) const;
   Stretch busy_span() const {
     return busy.empty() ? Stretch(first, last) : Stretch(busy.front().first, busy.back().second);
   }

@@ -19,6 +19,7 @@ namespace {
 using nettrace::Kind;
 
 constexpr size_t max_file_labels = 256;
+constexpr size_t max_clock_steps = 10'000;
 constexpr size_t max_busy_stretches = 64;
 constexpr size_t max_off_stretches = 10'000;
 constexpr Nanos least_silence_of_a_gap = 500 * millisecond;
@@ -44,8 +45,8 @@ bool is_runtime_information(const nettrace::EventType& type) {
 
 bool describes_file(const nettrace::EventType& type) {
   return type.kind == Kind::own_process || type.kind == Kind::own_label || type.kind == Kind::own_gap ||
-         type.kind == Kind::own_end || type.kind == Kind::own_dump || type.kind == Kind::process_info ||
-         is_runtime_information(type);
+         type.kind == Kind::own_end || type.kind == Kind::own_dump || type.kind == Kind::own_clock_step ||
+         type.kind == Kind::process_info || is_runtime_information(type);
 }
 
 // The daemon holds a lock on each file that it is writing, which tells that from one that a killed daemon
@@ -95,7 +96,7 @@ class Survey {
   }
 
  private:
-  bool in_range(Timestamp time) const { return range_.contains(time + file_.utc_offset()); }
+  bool in_range(Timestamp time) const { return range_.contains(time + file_.utc_offset_at(time)); }
 
   void add_busy_time(const nettrace::Block& block) {
     std::vector<Stretch>& busy = file_.busy;
@@ -139,6 +140,8 @@ class Survey {
       case Kind::sample:
         file_.sample_clock = clock_of(nettrace::decode_sample(event));
         return;
+      case Kind::own_clock_step:
+        return add_clock_step(nettrace::decode_clock_step(event));
       case Kind::own_dump:
         file_.dump_reason = nettrace::decode_dump(event).reason;
         return;
@@ -155,6 +158,12 @@ class Survey {
     } else if (nettrace::PayloadReader payload; payload.read(event)) {
       process.runtime_version = version_in_runtime_path(payload.text("RuntimeDllPath"));
     }
+  }
+
+  void add_clock_step(const nettrace::ClockStep& step) {
+    std::vector<nettrace::ClockStep>& steps = file_.clock_steps;
+    if (steps.size() < max_clock_steps && (steps.empty() || step.time >= steps.back().time))
+      steps.push_back(step);
   }
 
   // A gap is written when it ends.
@@ -174,7 +183,37 @@ class Survey {
   bool after_gap_ = false;
 };
 
+// Calls `use` with each stretch of the file between steps of the clock, and its offset to UTC.
+template <typename Use>
+void for_each_steady_stretch(const TraceFile& file, const Use& use) {
+  Timestamp from = file.first;
+  for (const nettrace::ClockStep& step : file.clock_steps) {
+    if (step.time <= from || step.time > file.last) continue;
+    use(Stretch(from, step.time - 1), file.utc_offset_at(from));
+    from = step.time;
+  }
+  use(Stretch(from, file.last), file.utc_offset_at(from));
+}
+
 }  // namespace
+
+TimeRange TraceFile::span() const {
+  TimeRange whole{never, -never};
+  for_each_steady_stretch(*this, [&](Stretch steady, Nanos offset) {
+    whole = {std::min(whole.since, steady.first + offset), std::max(whole.until, steady.second + offset)};
+  });
+  return whole;
+}
+
+Stretch TraceFile::stretch_in(const TimeRange& range) const {
+  std::optional<Stretch> found;
+  for_each_steady_stretch(*this, [&](Stretch steady, Nanos offset) {
+    const UtcTime since = std::max(steady.first + offset, range.since);
+    const UtcTime until = std::min(steady.second + offset, range.until);
+    if (since <= until) found = Stretch(found ? found->first : since - offset, until - offset);
+  });
+  return found.value_or(Stretch(first, first));
+}
 
 void add_count(std::vector<EventCount>& counts, const EventCount& more) {
   const auto key = [](const EventCount& entry) { return std::tie(entry.provider, entry.id, entry.name); };

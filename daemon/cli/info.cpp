@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <tuple>
 
 #include "analysis/traces/json_text.hpp"
 #include "base/text.hpp"
@@ -58,8 +59,7 @@ void narrow_to(const analysis::TimeRange& range, analysis::Traces& traces, analy
         continue;
       }
       file = std::move(*counted);
-      if (range.since > file.span().since) file.first = range.since - file.utc_offset();
-      if (range.until < file.span().until) file.last = range.until - file.utc_offset();
+      std::tie(file.first, file.last) = file.stretch_in(range);
     }
   }
   std::erase_if(traces.processes, [](const auto& process) { return process.files.empty(); });

@@ -9,6 +9,8 @@
 #include <climits>
 #include <csignal>
 
+#include "base/sync.hpp"
+
 namespace ep::cli {
 namespace {
 
@@ -94,10 +96,7 @@ Status OutputFile::finish() {
   if (!flush())
     return status_.error().code == EPIPE ? Status() : os_error("cannot write " + name_, status_.error().code);
   if (temporary_.empty()) return {};
-  if (close(file_.release()) != 0 || rename(temporary_.c_str(), name_.c_str()) != 0) {
-    const int code = errno;
-    return os_error("cannot write " + name_, code);
-  }
+  if (Status renamed = sync_and_rename(file_.get(), temporary_, name_); !renamed) return renamed;
   unfinished_output = nullptr;
   temporary_.clear();
   return {};

@@ -1,4 +1,7 @@
+#include <fcntl.h>
 #include <unistd.h>
+
+#include <cerrno>
 
 #include "base/log.hpp"
 #include "config/record_options.hpp"
@@ -14,6 +17,16 @@ struct RecordArguments {
   daemon::SingleRecording::Request request;
   std::string pid;
 };
+
+// Gives a descriptor for the trace alone. What a launched command prints then goes to standard error.
+Result<int> take_standard_output() {
+  if (isatty(STDOUT_FILENO) == 1)
+    return fail("a trace is binary, and standard output is a terminal; use -o FILE or redirect it");
+  const int stream = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  if (stream < 0 || dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
+    return os_error("cannot use standard output", errno);
+  return stream;
+}
 
 int record_one(RecordArguments arguments) {
   daemon::SingleRecording::Request& request = arguments.request;
@@ -32,6 +45,14 @@ int record_one(RecordArguments arguments) {
   request.policy = std::move(*policy);
   request.shows_progress = isatty(STDERR_FILENO) == 1 && request.command.empty();
 
+  const bool streams =
+      request.output == "-" || request.output == "/dev/stdout" || request.output == "/dev/fd/1";
+  if (streams) {
+    const Result<int> stream = take_standard_output();
+    if (!stream) return report_error(stream.error(), exit_usage);
+    request.stream = *stream;
+  }
+
   log::set_level(log::Level::warning);
   log::write_in_background();
   // Never destroyed: tasks that are still waiting refer to it.
@@ -41,8 +62,8 @@ int record_one(RecordArguments arguments) {
   const daemon::SingleRecording::Ending& ending = recording.ending();
   if (!ending.file.empty()) {
     fmt::print(stderr, "Recorded {} events, {} lost.\n", ending.events, ending.lost);
-    // The command's own output is not ours to add to.
-    fmt::print(ending.command_status ? stderr : stdout, "{}\n", ending.file);
+    // A launched command has standard output to itself.
+    if (!streams) fmt::print(ending.command_status ? stderr : stdout, "{}\n", ending.file);
   }
   if (ending.error) report_error(*ending.error);
   const int own_status = ending.error ? exit_failure : exit_success;
@@ -65,7 +86,8 @@ Command record_command() {
           {"-n,--name", "The same, by its name in `ps`; a glob", &arguments->request.name, "NAME"},
           {"command", "After --, a command to start and trace from its first instruction",
            &arguments->request.command, "COMMAND"},
-          {"-o,--output", "Default: NAME_TIME.nettrace", &arguments->request.output, "FILE"},
+          {"-o,--output", "A file, or - for standard output. Default: NAME_TIME.nettrace",
+           &arguments->request.output, "FILE"},
           {"--preset", "Presets, as in a policy: gc, allocations, contention, startup and others",
            &policy.presets, "LIST"},
           {"--cpu", "Sample the CPU, as `cpu: true` does", &policy.cpu},

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/wall_clock.hpp"
 #include "daemon/sources/source.hpp"
 
 namespace ep::daemon {
@@ -106,7 +107,7 @@ void Pipeline::flush() {
   if (block.rows.capacity() > block.rows.size() + block.rows.size() / 4) block.rows.shrink_to_fit();
   latest_ = std::max(latest_, block.last);
   batch->gaps = std::exchange(gaps_, {});
-  batch->utc_offset = utc_now() - now;
+  batch->utc_offset = utc_offset_now();
   for (const uint64_t thread : threads_) {
     const std::string& name = process_->threads.name(process_->host_pid(), thread);
     if (!name.empty()) batch->threads.push_back({thread, name});

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/wall_clock.hpp"
 #include "daemon/sources/eventpipe/shared_session.hpp"
 #include "sinks/gaps.hpp"
 
@@ -210,7 +211,7 @@ io::Task<> Recording::finish() {
   release_alarm_.set(never);
   pipeline_.release(never);
   // Without its time, a wait that never ended would seem to have had no length.
-  if (always_write_ || origin_) deliver(sinks::empty_batch(stopped_at, utc_now() - monotonic_now()));
+  if (always_write_ || origin_) deliver(sinks::empty_batch(stopped_at, utc_offset_now()));
   log_new_warnings();
   end_outputs(ending(), true);
 }

@@ -27,6 +27,7 @@ SingleRecording::SingleRecording(Request request)
           }})) {}
 
 Status SingleRecording::check_output() const {
+  if (request_.stream >= 0) return {};
   const std::string folder = parent_directory(request_.output);
   if (access(folder.c_str(), W_OK | X_OK) != 0) return os_error("cannot write to " + folder, errno);
   if (struct stat info{}; stat(request_.output.c_str(), &info) == 0 && !S_ISREG(info.st_mode)) {
@@ -36,6 +37,9 @@ Status SingleRecording::check_output() const {
 }
 
 void SingleRecording::interrupted() {
+  // A reader that has stopped would otherwise keep a finished recording waiting for ever.
+  if (request_.stream >= 0 && recording_ && recording_->finished())
+    sink_->close(monotonic_now() + second, {});
   // The first finishes the file. The second does not wait for the runtime's last events.
   if (++interruptions_ > 1 && recording_ && !recording_->finished()) recording_->abort();
   changed_.notify();
@@ -146,7 +150,8 @@ void SingleRecording::begin(const ProcessPtr& process) {
     request_.output =
         fmt::format("{}_{}.nettrace", path_component(process->facts().name), compact_utc(utc_now()));
   }
-  sink_ = sinks::make_single_file_sink(request_.output);
+  sink_ = request_.stream >= 0 ? sinks::make_single_stream_sink(FileDescriptor(request_.stream))
+                               : sinks::make_single_file_sink(request_.output);
   recording_ = std::make_shared<Recording>(process, request_.policy);
   recording_->always_write();
   recording_->set_outputs({{sink_, true}}, {});
@@ -186,7 +191,7 @@ io::Task<Status> SingleRecording::record() {
   const sinks::Tally tally = sink_->ledger().tally();
   ending_.events = tally.delivered;
   ending_.lost = recording_->status().totals.all_lost() + tally.dropped();
-  if (!failure && ending_.file.empty()) failure = {tally.problem};
+  if (!failure && (ending_.file.empty() || !tally.problem.empty())) failure = {tally.problem};
   if (failure) co_return *failure;
   co_return Status();
 }

@@ -16,6 +16,7 @@ class SingleRecording {
     std::string name;
     std::vector<std::string> command;
     std::string output;
+    int stream = -1;  // in place of `output`: a descriptor, which the recording closes
     bool shows_progress = false;
   };
   struct Ending {

@@ -97,8 +97,8 @@ bool Detector::examine(const Subject& subject, std::vector<TriggerPtr> triggers,
   if (backlog->bytes >= max_backlog_bytes) return false;
   backlog->bytes += batch->memory_bytes();
   worker_.post([shared = shared_, subject, triggers = std::move(triggers), backlog, batch] {
+    backlog->bytes -= batch->memory_bytes();  // first, in case the next line throws
     shared->examine(subject, triggers, backlog.get(), *batch);
-    backlog->bytes -= batch->memory_bytes();
   });
   return true;
 }

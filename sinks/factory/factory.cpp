@@ -58,4 +58,10 @@ std::unique_ptr<Sink> make_single_file_sink(const std::string& path) {
   return std::make_unique<Sink>(std::move(ledger), std::move(output), config::file_sink_queue);
 }
 
+std::unique_ptr<Sink> make_single_stream_sink(FileDescriptor stream) {
+  auto ledger = std::make_shared<Ledger>("stdout");
+  auto output = make_single_stream_output(std::move(stream), *ledger);
+  return std::make_unique<Sink>(std::move(ledger), std::move(output), config::file_sink_queue);
+}
+
 }  // namespace ep::sinks

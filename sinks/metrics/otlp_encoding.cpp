@@ -19,7 +19,8 @@ using Tag = protozero::pbf_tag_type;
 // Field numbers, by message. Logs and metrics share those of the outer ones.
 // clang-format off
 namespace request { constexpr Tag resources = 1; }
-namespace reply { constexpr Tag partial_success = 1, rejected = 1; }
+namespace reply { constexpr Tag partial_success = 1, rejected = 1, message = 2; }
+namespace rpc_status { constexpr Tag message = 2; }
 namespace by_resource { constexpr Tag resource = 1, attributes = 1, scopes = 2; }
 namespace by_scope { constexpr Tag scope = 1, name = 1, items = 2; }
 namespace key_value { constexpr Tag key = 1, value = 2; }
@@ -33,13 +34,36 @@ namespace point { constexpr Tag start = 2, time = 3, value = 4, count = 4, sum =
 constexpr int cumulative = 2;
 constexpr const char* own_scope = "eventpiped";
 
+using Severity = std::pair<int, const char*>;
+
 // By EventSource's level.
-constexpr auto severities = std::to_array<std::pair<int, const char*>>({{9, "LogAlways"},
-                                                                        {21, "Critical"},
-                                                                        {17, "Error"},
-                                                                        {13, "Warning"},
-                                                                        {9, "Informational"},
-                                                                        {5, "Verbose"}});
+constexpr auto severities = std::to_array<Severity>({{9, "LogAlways"},
+                                                     {21, "Critical"},
+                                                     {17, "Error"},
+                                                     {13, "Warning"},
+                                                     {9, "Informational"},
+                                                     {5, "Verbose"}});
+
+// By ILogger's LogLevel.
+constexpr auto logger_severities = std::to_array<Severity>(
+    {{1, "Trace"}, {5, "Debug"}, {9, "Information"}, {13, "Warning"}, {17, "Error"}, {21, "Critical"}});
+constexpr std::string_view logger_provider = "Microsoft-Extensions-Logging";
+
+Severity severity_of(const nettrace::EventType& type, const nettrace::PayloadReader& payload) {
+  // ILogger sends every message at the level LogAlways, with its own level as a field.
+  const nettrace::Value* own_level = type.provider == logger_provider ? payload.find("Level") : nullptr;
+  if (own_level != nullptr && own_level->as_unsigned() < logger_severities.size())
+    return logger_severities.at(own_level->as_unsigned());
+  const uint32_t level = type.kind == nettrace::Kind::own_gap ? 3 : type.level;
+  return severities.at(std::min<size_t>(level, severities.size() - 1));
+}
+
+// Empty where the event has no message of its own.
+std::string message_of(const nettrace::EventType& type, const nettrace::PayloadReader& payload) {
+  if (type.provider == logger_provider) return payload.text("FormattedMessage");
+  if (type.kind != nettrace::Kind::exception_thrown || payload.values().empty()) return {};
+  return payload.text("ExceptionType") + ": " + payload.text("ExceptionMessage");
+}
 
 template <typename Write>
 void add_attribute(pbf_writer& parent, Tag tag, std::string_view key, const Write& write_value) {
@@ -250,8 +274,8 @@ void LogEncoder::add(const nettrace::Event& event, Nanos utc_offset, std::string
   const bool decoded = payload_.read(event);
   const bool exception = type.kind == nettrace::Kind::exception_thrown && decoded;
   const std::string name = valid_utf8(type.provider + "/" + type.name);
-  const uint32_t level = type.kind == nettrace::Kind::own_gap ? 3 : type.level;
-  const auto& [severity, severity_text] = severities.at(std::min<size_t>(level, severities.size() - 1));
+  const std::string message = message_of(type, payload_);
+  const auto [severity, severity_text] = severity_of(type, payload_);
 
   pbf_writer scope(records);
   pbf_writer out(scope, by_scope::items);
@@ -260,10 +284,7 @@ void LogEncoder::add(const nettrace::Event& event, Nanos utc_offset, std::string
   out.add_enum(record::severity, severity);
   out.add_string(record::severity_text, severity_text);
   out.add_string(record::event_name, name);
-  pbf_writer(out, record::body)
-      .add_string(any::text, exception
-                                 ? payload_.text("ExceptionType") + ": " + payload_.text("ExceptionMessage")
-                                 : name);
+  pbf_writer(out, record::body).add_string(any::text, message.empty() ? name : message);
 
   add_text(out, record::attributes, "eventpiped.policy", policy_);
   add_text(out, record::attributes, "eventpiped.provider", type.provider);
@@ -279,6 +300,7 @@ void LogEncoder::add(const nettrace::Event& event, Nanos utc_offset, std::string
     add_text(out, record::attributes, "exception.message", payload_.text("ExceptionMessage"));
   }
   if (!decoded) {
+    payload_.read_leading(event);
     add_attribute(out, record::attributes, "eventpiped.undecoded", [&](pbf_writer& value) {
       value.add_bytes(any::bytes, std::string(as_text(event.payload)));
     });
@@ -311,15 +333,29 @@ std::string resource_logs(const metrics::Labels& resource, const std::string& re
   return bytes;
 }
 
-uint64_t rejected_in(std::string_view reply_bytes) {
+PartialSuccess partial_success_in(std::string_view reply_bytes) {
+  using protozero::pbf_wire_type;
   try {
     protozero::pbf_reader in(reply_bytes.data(), reply_bytes.size());
-    if (!in.next(reply::partial_success, protozero::pbf_wire_type::length_delimited)) return 0;
-    protozero::pbf_reader partial = in.get_message();
-    if (!partial.next(reply::rejected, protozero::pbf_wire_type::varint)) return 0;
-    return static_cast<uint64_t>(std::max<int64_t>(partial.get_int64(), 0));
+    if (!in.next(reply::partial_success, pbf_wire_type::length_delimited)) return {};
+    const protozero::pbf_reader fields = in.get_message();
+    PartialSuccess partial;
+    if (protozero::pbf_reader count = fields; count.next(reply::rejected, pbf_wire_type::varint))
+      partial.rejected = static_cast<uint64_t>(std::max<int64_t>(count.get_int64(), 0));
+    if (protozero::pbf_reader text = fields; text.next(reply::message, pbf_wire_type::length_delimited))
+      partial.message = text.get_string();
+    return partial;
   } catch (const protozero::exception&) {
-    return 0;
+    return {};
+  }
+}
+
+std::string status_message_in(std::string_view reply_bytes) {
+  try {
+    protozero::pbf_reader in(reply_bytes.data(), reply_bytes.size());
+    return in.next(rpc_status::message, protozero::pbf_wire_type::length_delimited) ? in.get_string() : "";
+  } catch (const protozero::exception&) {
+    return {};
   }
 }
 

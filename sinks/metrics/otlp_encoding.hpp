@@ -33,7 +33,14 @@ class LogEncoder {
 
 std::string resource_logs(const metrics::Labels& resource, const std::string& records);
 
-// How many records or points a successful reply says were rejected. 0 if it cannot be read.
-uint64_t rejected_in(std::string_view reply_bytes);
+struct PartialSuccess {
+  uint64_t rejected = 0;  // records or points
+  std::string message;    // with none rejected, it is a warning
+};
+
+// These give nothing for a reply that cannot be read. The first is for a 2xx reply, the second for the
+// others.
+PartialSuccess partial_success_in(std::string_view reply_bytes);
+std::string status_message_in(std::string_view reply_bytes);
 
 }  // namespace ep::sinks::otlp

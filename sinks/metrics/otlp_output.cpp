@@ -12,6 +12,14 @@ bool otlp_retries(int status) {
   return status == 429 || status == 502 || status == 503 || status == 504;
 }
 
+bool is_protobuf(const HttpResponse& response) {
+  return response.content_type.find("protobuf") != std::string::npos;
+}
+
+std::string otlp_reason(const HttpResponse& response) {
+  return is_protobuf(response) ? otlp::status_message_in(response.body) : Uploader::reason_in_text(response);
+}
+
 // An endpoint may have been written with either signal's path.
 config::HttpDestination without_signal_path(config::HttpDestination endpoint) {
   const size_t path_end = std::min(endpoint.target.find('?'), endpoint.target.size());
@@ -29,7 +37,7 @@ class OtlpOutput : public Output {
       : settings_(settings),
         endpoint_(without_signal_path(settings.endpoint)),
         ledger_(ledger),
-        uploader_(settings.endpoint, ledger, otlp_retries),
+        uploader_(settings.endpoint, ledger, otlp_retries, otlp_reason),
         logs_(ledger),
         metrics_(std::move(store), ledger.sink_name()),
         next_collection_(settings.metrics ? monotonic_now() + settings.interval : never) {}
@@ -54,6 +62,7 @@ class OtlpOutput : public Output {
   }
 
   Timestamp tick(Timestamp now) override {
+    logs_.fill();
     if (now >= next_collection_) {
       metrics_.collect();
       next_collection_ = monotonic_now() + settings_.interval;
@@ -72,6 +81,8 @@ class OtlpOutput : public Output {
     while (!metrics_.empty() && may_send() && send_metrics()) {
     }
   }
+
+  void discard_unfinished(const Error& /*cause*/) override { logs_.drop_all(); }
 
   bool names_at_once() const override { return settings_.logs; }
 
@@ -101,11 +112,24 @@ class OtlpOutput : public Output {
     given_up_ = last_chance && attempt.outcome == Uploader::Outcome::later;
     advise_on_gzip(attempt);
     Sent sent{attempt.outcome, body.size()};
-    if (sent.outcome == Uploader::Outcome::accepted &&
-        attempt.response.content_type.find("protobuf") != std::string::npos)
-      sent.rejected = otlp::rejected_in(attempt.response.body);
-    if (sent.rejected > 0) ledger_.problem(fmt::format("the receiver rejected {} {}", sent.rejected, items));
+    if (sent.outcome == Uploader::Outcome::accepted) sent.rejected = read_acceptance(attempt.response, items);
     return sent;
+  }
+
+  // Gives the number of items that a 2xx reply rejects.
+  uint64_t read_acceptance(const HttpResponse& response, std::string_view items) {
+    if (response.too_large)
+      ledger_.problem(fmt::format(
+          "the receiver's reply is over 4 MiB, so any {} that it rejected are not counted", items));
+    if (!is_protobuf(response)) return 0;
+    const otlp::PartialSuccess partial = otlp::partial_success_in(response.body);
+    if (partial.rejected > 0) {
+      ledger_.problem(fmt::format("the receiver rejected {} {}{}", partial.rejected, items,
+                                  uploader_.quote(partial.message)));
+    } else if (!partial.message.empty() && warning_lines_.allows()) {
+      log::warning("sink {}: the receiver warns{}", ledger_.sink_name(), uploader_.quote(partial.message));
+    }
+    return partial.rejected;
   }
 
   // The specification requires gzip of every receiver, but the Aspire dashboard answers it with 500.
@@ -143,6 +167,7 @@ class OtlpOutput : public Output {
   Timestamp next_collection_;
   bool given_up_ = false;
   bool gzip_settled_ = false;
+  log::Limiter warning_lines_{1, minute};
 };
 
 }  // namespace

@@ -33,7 +33,6 @@ void Logs::add(const Parcel& parcel) {
   rows_left_ = parcel_.batch->block.events;
   recording_->untold.add(parcel.earlier_gaps);
   recording_->untold.add(parcel.batch->gaps);
-  fill();
 }
 
 void Logs::fill() {
@@ -42,17 +41,14 @@ void Logs::fill() {
     append(encode(gap).at(parcel_.batch->start()));
     parts_[parcel_.origin].gaps.add(gap);
   }
-  uint64_t samples = 0;
   for (; size_ < request_bytes && rows_left_ > 0 && rows_->next(); --rows_left_) {
     if (rows_->row().type->kind == nettrace::Kind::sample) {
-      ++samples;
+      ledger_.delivered(1, 0);  // this sink does not take CPU samples, which is no loss
     } else {
       append(rows_->row());
       ++parts_[parcel_.origin].events;
     }
   }
-  // This sink does not take CPU samples, which is no loss.
-  if (samples > 0) ledger_.delivered(samples, 0);
   if (size_ >= request_bytes && rows_left_ > 0) return;
   if (rows_left_ > 0) ledger_.dropped(rows_left_, nettrace::GapReason::undecodable);
   rows_.reset();
@@ -97,6 +93,7 @@ void Logs::refused() {
 }
 
 void Logs::drop_all() {
+  if (recording_) recording_->untold.add({nettrace::GapReason::sink_failed, rows_left_});
   ledger_.dropped(std::exchange(rows_left_, 0));
   rows_.reset();
   refused();

@@ -20,7 +20,9 @@ class Logs {
   explicit Logs(Ledger& ledger) : ledger_(ledger) {}
 
   bool has_room() const { return !rows_; }
+  // Only takes the parcel. fill() encodes as much of it as the request has room for.
   void add(const Parcel& parcel);
+  void fill();
   void end(const nettrace::OriginPtr& origin) { recordings_.erase(origin); }
 
   // `never` when there is nothing to send.
@@ -33,7 +35,7 @@ class Logs {
  private:
   struct Recording {
     LogEncoder encoder;
-    Gaps untold;  // what the receiver has refused
+    Gaps untold;  // losses that no accepted record has told of
   };
   struct Part {
     std::string records;
@@ -41,7 +43,6 @@ class Logs {
     Gaps gaps;
   };
 
-  void fill();
   void append(const nettrace::Event& event);
   void start_next_request();
 
@@ -83,7 +84,7 @@ class Metrics {
   std::shared_ptr<MetricStore> store_;
   std::string sink_name_;
   metrics::Registry registry_;
-  std::set<nettrace::OriginPtr> origins_;  // so that no address is used twice as a source
+  std::set<nettrace::OriginPtr> origins_;  // kept alive, as the registry knows a source by its address
   std::deque<Resource> waiting_;
   size_t in_request_ = 0;
 };

@@ -100,6 +100,7 @@ Result<HttpResponse> HttpClient::read_response(Timestamp deadline) {
   start_parser(parser);
   Buffer input;
   std::array<uint8_t, 4096> chunk;
+  bool too_large = false;
   while (!parser->is_done()) {
     if (monotonic_now() >= std::min(deadline, ledger_.network_deadline()))
       return bad_reply("did not answer in time");
@@ -117,15 +118,17 @@ Result<HttpResponse> HttpClient::read_response(Timestamp deadline) {
       answered_ = true;
       put_bytes(input, Bytes(chunk).first(*count));
     }
-    if (error == beast_http::error::body_limit) return bad_reply("sent a reply of over 4 MiB");
+    // The status still says what became of the request, so sending it again would only duplicate it.
+    too_large = error == beast_http::error::body_limit;
+    if (too_large) break;
     if (error) return bad_reply("sent a reply that is not HTTP: " + error.message());
     // Such as "100 Continue": the real reply follows.
     if (parser->is_done() && parser->get().result_int() < 200) start_parser(parser);
   }
-  if (!parser->keep_alive() || !input.empty()) connection_.reset();
+  if (too_large || !parser->keep_alive() || !input.empty()) connection_.reset();
   auto& reply = parser->get();
   return HttpResponse{static_cast<int>(reply.result_int()), std::string(reply["Content-Type"]),
-                      std::move(reply.body()),
+                      too_large ? std::string() : std::move(reply.body()), too_large,
                       parse_retry_after(std::string(reply["Retry-After"]), utc_now())};
 }
 
@@ -162,6 +165,30 @@ Result<HttpResponse> HttpClient::send(const HttpRequest& request) {
   // The server may have closed an idle connection just as we took it up again.
   const bool stale = !response && reused && !answered_ && response.error().code != ETIMEDOUT;
   return stale ? exchange(*head, request, length) : response;
+}
+
+std::string HttpClient::quotable(std::string text) const {
+  constexpr size_t max_quoted_bytes = 300;
+  constexpr size_t shortest_secret = 4;
+  std::string sent =
+      destination_.target.substr(std::min(destination_.target.find('?'), destination_.target.size()));
+  for (const config::Header& header : destination_.headers) {
+    const Result<std::string> value = header_value(header);
+    if (!value) return {};
+    sent += " " + *value;
+  }
+  // Word by word, as a server may repeat a token without the "Bearer" before it.
+  std::ranges::replace_if(
+      sent, [](char c) { return std::string_view("?&=,;\t").find(c) != std::string_view::npos; }, ' ');
+  std::vector<std::string_view> words = split(sent, ' ');
+  std::ranges::sort(words, std::greater(), &std::string_view::size);
+  text.resize(std::min(text.size(), max_header_bytes));
+  for (const std::string_view word : words) {
+    if (word.size() < shortest_secret) break;
+    for (size_t at = text.find(word); at != std::string::npos; at = text.find(word, at + 1))
+      text.replace(at, word.size(), "***");
+  }
+  return printable(valid_utf8(trim(text), max_quoted_bytes));
 }
 
 Nanos parse_retry_after(std::string_view value, UtcTime now) {

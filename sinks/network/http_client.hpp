@@ -17,8 +17,9 @@ struct HttpRequest {
 struct HttpResponse {
   int status = 0;
   std::string content_type;
-  std::string body;       // may repeat secrets from the request, so it is not for the log
-  Nanos retry_after = 0;  // at most max_retry_after
+  std::string body;        // may repeat secrets from the request: see HttpClient::quotable()
+  bool too_large = false;  // the body was over max_response_bytes, and is left out
+  Nanos retry_after = 0;   // at most max_retry_after
 };
 
 constexpr size_t max_response_bytes = 4 * mebibyte;
@@ -32,6 +33,8 @@ class HttpClient {
 
   // Any status is a success here.
   Result<HttpResponse> send(const HttpRequest& request);
+  // The start of a text from a reply, with `***` for the values of our headers and of the URL's query.
+  std::string quotable(std::string text) const;
 
  private:
   Result<std::string> make_head(const HttpRequest& request, uint64_t length) const;

@@ -24,7 +24,7 @@ class HttpOutput : public Output {
   HttpOutput(const config::HttpSink& settings, std::string owner, Ledger& ledger)
       : settings_(settings),
         ledger_(ledger),
-        // Even a 403 or a 404 may be put right while the files wait.
+        // Every status is retried, as someone may fix the cause of a 403 or a 404 while the files wait.
         uploader_(settings.url, ledger, [](int /*status*/) { return true; }),
         spool_(
             {.store = {settings.spool_directory,
@@ -57,7 +57,7 @@ class HttpOutput : public Output {
     if (ledger_.deadline() != never || next_file() == nullptr) return spool_due;
     if (now >= due()) {
       upload(*next_file());
-      // A turn for the queue, or a long spool and a slow server would starve it.
+      // The pause lets the queue be written, which a long spool and a slow server would otherwise prevent.
       const Timestamp done = monotonic_now();
       paused_until_ = std::max(paused_until_, done + (done - now) / 10);
     }
@@ -76,6 +76,8 @@ class HttpOutput : public Output {
                    settings_.spool_directory);
     }
   }
+
+  void discard_unfinished(const Error& /*cause*/) override { spool_.abandon_all(); }
 
   bool names_at_once() const override { return settings_.format != config::Format::nettrace; }
 
@@ -157,7 +159,8 @@ class HttpOutput : public Output {
     return true;
   }
 
-  // Around a reload, it is the other sink that has taken it. Otherwise it is lost.
+  // During a reload the old and the new sink share the spool, so the other one has sent a missing file. At
+  // any other time the file is lost.
   void on_gone(const StoredFile& file) {
     if (ledger_.deadline() == never && !file.inherited && file.events > 0) on_lost(file);
   }
@@ -166,8 +169,7 @@ class HttpOutput : public Output {
     ledger_.dropped(file.events);
     unspool(file);
     ++files_lost_;
-    if (monotonic_now() < quiet_until_) return;
-    quiet_until_ = monotonic_now() + minute;
+    if (!loss_lines_.allows()) return;
     log::warning("sink {}: {} left the spool unsent ({} files so far); spool.size is {}", ledger_.sink_name(),
                  file.name, files_lost_, format_size(settings_.spool_size));
   }
@@ -198,7 +200,7 @@ class HttpOutput : public Output {
   size_t skipped_ = 0;
   Timestamp paused_until_ = 0;
   uint64_t files_lost_ = 0;
-  Timestamp quiet_until_ = 0;
+  log::Limiter loss_lines_{1, minute};
 };
 
 }  // namespace

@@ -3,11 +3,19 @@
 
 #include "analysis/profile/profile_builder.hpp"
 #include "base/text.hpp"
+#include "base/wall_clock.hpp"
 #include "sinks/network/outputs.hpp"
 #include "sinks/network/uploader.hpp"
 
 namespace ep::sinks {
 namespace {
+
+// By default the server refuses over 16,000 samples. It answers 429 for ever to over 2 MB before compression,
+// its largest burst, so half of that leaves room for other senders.
+constexpr analysis::PprofLimits pyroscope_limits{.samples = 16'000, .bytes = 1'000'000};
+// A server with a smaller burst never takes the larger profiles. One is dropped when it has been answered 429
+// this many times although others were accepted in between.
+constexpr int max_times_passed_over = 5;
 
 // Pyroscope's `app{key=value,...}` has no escapes, so whatever would be syntax there becomes "_".
 std::string series_word(std::string_view text, std::string_view marks) {
@@ -51,10 +59,15 @@ class PyroscopeOutput : public Output {
       : settings_(settings),
         max_waiting_bytes_(max_waiting_bytes),
         ledger_(ledger),
-        uploader_(settings.endpoint, ledger) {}
+        uploader_(settings.endpoint, ledger, Uploader::is_transient, Uploader::reason_in_text) {}
 
   Delivery deliver(const Parcel& parcel) override {
     Interval& interval = intervals_.try_emplace(parcel.origin, *parcel.origin).first->second;
+    // A profile has one start and one length, which a step of the wall clock would falsify.
+    if (is_clock_step(std::exchange(interval.utc_offset, parcel.batch->utc_offset),
+                      parcel.batch->utc_offset) &&
+        interval.end != never)
+      close(*parcel.origin, interval);
     interval.profiler.add(*parcel.batch, parcel.earlier_gaps);
     interval.events += parcel.batch->block.events;
     if (interval.end == never) interval.end = monotonic_now() + settings_.interval;
@@ -62,7 +75,8 @@ class PyroscopeOutput : public Output {
   }
 
   std::vector<std::string> end(const nettrace::OriginPtr& origin, nettrace::Ending /*ending*/) override {
-    if (auto entry = intervals_.extract(origin)) close(*origin, entry.mapped());
+    if (const auto entry = intervals_.find(origin); entry != intervals_.end()) close(*origin, entry->second);
+    intervals_.erase(origin);
     return {};
   }
 
@@ -85,6 +99,11 @@ class PyroscopeOutput : public Output {
     for (const Upload& upload : waiting_) ledger_.dropped(upload.events);
   }
 
+  void discard_unfinished(const Error& /*cause*/) override {
+    for (const auto& [origin, interval] : intervals_) ledger_.dropped(interval.events);
+    intervals_.clear();
+  }
+
   bool names_at_once() const override { return true; }
 
  private:
@@ -94,38 +113,42 @@ class PyroscopeOutput : public Output {
     analysis::RecordingProfiler profiler;
     uint64_t events = 0;
     Timestamp end = never;
+    Nanos utc_offset = 0;
   };
 
   struct Upload {
     std::string target;
     Buffer body;
     uint64_t events = 0;
+    uint64_t accepted_before = 0;  // the sink's count when this was queued, or last answered 429
+    int times_passed_over = 0;
 
     uint64_t bytes() const { return sizeof(Upload) + target.size() + body.capacity(); }
   };
 
   void close(const nettrace::Origin& origin, Interval& interval) {
     interval.end = never;
-    uint64_t events = std::exchange(interval.events, 0);
     const analysis::Profiles profiles = interval.profiler.take();
-    // Events that add nothing to a profile have gone as far as they were meant to.
-    if (profiles.kinds.empty()) return ledger_.delivered(events, 0);
+    // A profile without samples is not sent, and its events are no loss.
+    if (profiles.kinds.empty()) return ledger_.delivered(std::exchange(interval.events, 0), 0);
 
     const std::string query = fmt::format("name={}&from={}&until={}&format=pprof&spyName=eventpiped",
                                           percent_encode(series_name(origin.process)),
                                           profiles.span.since / second, profiles.span.until / second + 1);
+    size_t added = 0;
     for (const analysis::Profile& profile : profiles.kinds) {
-      uint64_t samples = 0;
-      for (const analysis::ProfileEntry& entry : profile.entries)
-        samples += static_cast<uint64_t>(entry.count);
-      const uint64_t share = &profile == &profiles.kinds.back() ? events : std::min(samples, events);
-      events -= share;
-      waiting_.push_back({target_under(settings_.endpoint, "/ingest", query),
-                          analysis::to_pprof(profiles, {&profile, 1}, analysis::ProcessLabels::omit), share});
-      waiting_.back().body.shrink_to_fit();
-      waiting_bytes_ += waiting_.back().bytes();
+      for (analysis::PprofPart& part : analysis::to_pprof_parts(profiles, profile, pyroscope_limits)) {
+        const uint64_t share = std::min(part.count, interval.events);
+        part.gzipped.shrink_to_fit();
+        waiting_.push_back(
+            {target_under(settings_.endpoint, "/ingest", query), std::move(part.gzipped), share, accepted_});
+        waiting_bytes_ += waiting_.back().bytes();
+        interval.events -= share;
+        ++added;
+      }
     }
-    while (waiting_bytes_ > max_waiting_bytes_ && waiting_.size() > profiles.kinds.size()) {
+    waiting_.back().events += std::exchange(interval.events, 0);
+    while (waiting_bytes_ > max_waiting_bytes_ && waiting_.size() > added) {
       ledger_.dropped(waiting_.front().events, nettrace::GapReason::queue_full);
       remove_oldest();
     }
@@ -138,12 +161,20 @@ class PyroscopeOutput : public Output {
 
   // False if it has to be sent again.
   bool send_oldest() {
-    const Upload& upload = waiting_.front();
+    Upload& upload = waiting_.front();
     const HttpRequest request{
         .target = upload.target, .content_type = "application/octet-stream", .body = upload.body};
-    const Uploader::Outcome outcome = uploader_.send(request).outcome;
-    if (outcome == Uploader::Outcome::later) return false;
-    if (outcome == Uploader::Outcome::accepted) {
+    const Uploader::Attempt attempt = uploader_.send(request);
+    const bool is_limited = attempt.response.status == 429;
+    if (is_limited && std::exchange(upload.accepted_before, accepted_) != accepted_)
+      ++upload.times_passed_over;
+    if (attempt.outcome == Uploader::Outcome::later && upload.times_passed_over < max_times_passed_over) {
+      // It goes to the back, so that it does not block smaller profiles.
+      if (is_limited) std::ranges::rotate(waiting_, std::next(waiting_.begin()));
+      return false;
+    }
+    if (attempt.outcome == Uploader::Outcome::accepted) {
+      ++accepted_;
       ledger_.delivered(upload.events, upload.body.size());
     } else {
       ledger_.dropped(upload.events);
@@ -159,6 +190,7 @@ class PyroscopeOutput : public Output {
   std::map<nettrace::OriginPtr, Interval> intervals_;
   std::deque<Upload> waiting_;
   uint64_t waiting_bytes_ = 0;
+  uint64_t accepted_ = 0;  // uploads
 };
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include <netdb.h>
 
-#include <thread>
+#include "base/thread.hpp"
 
 namespace ep::sinks {
 namespace {
@@ -28,10 +28,13 @@ Result<std::vector<SocketAddress>> look_up_host(const std::string& host, uint16_
 Result<std::vector<SocketAddress>> Resolver::resolve(Timestamp deadline, const Ledger& ledger) {
   if (auto numeric = look_up_host(host_, port_, AI_NUMERICHOST)) return numeric;
   if (!pending_.valid()) {
-    std::packaged_task<Result<std::vector<SocketAddress>>()> lookup(
+    const auto lookup = std::make_shared<std::packaged_task<Result<std::vector<SocketAddress>>()>>(
         [host = host_, port = port_] { return look_up_host(host, port, 0); });
-    pending_ = lookup.get_future();
-    std::thread(std::move(lookup)).detach();
+    auto answer = lookup->get_future();
+    Result<std::thread> thread = start_thread([lookup] { (*lookup)(); });
+    if (!thread) return thread.error();
+    thread->detach();
+    pending_ = std::move(answer);
   }
   while (monotonic_now() < std::min(deadline, ledger.network_deadline())) {
     if (pending_.wait_for(std::chrono::milliseconds(50)) == std::future_status::ready) return pending_.get();

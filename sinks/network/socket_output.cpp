@@ -61,6 +61,11 @@ class SocketOutput : public Output {
     if (shared_) shared_->finish();
   }
 
+  void discard_unfinished(const Error& /*cause*/) override {
+    buffer_.clear();
+    for (auto& [origin, stream] : streams_) disconnect(stream);
+  }
+
   bool names_at_once() const override { return format_ != config::Format::nettrace; }
 
  private:

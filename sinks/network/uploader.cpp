@@ -18,8 +18,23 @@ bool Uploader::is_transient(int status) {
   return status == 408 || status == 429 || status >= 500;
 }
 
-Uploader::Uploader(const config::HttpDestination& destination, Ledger& ledger, RetryRule retries)
-    : name_(config::to_text(destination)), ledger_(ledger), client_(destination, ledger), retries_(retries) {}
+std::string Uploader::reason_in_text(const HttpResponse& response) {
+  const std::string& type = response.content_type;
+  return type.starts_with("text/plain") || type.starts_with("application/json") ? response.body : "";
+}
+
+std::string Uploader::quote(std::string reason) const {
+  const std::string quoted = client_.quotable(std::move(reason));
+  return quoted.empty() ? "" : ": " + quoted;
+}
+
+Uploader::Uploader(const config::HttpDestination& destination, Ledger& ledger, RetryRule retries,
+                   ReasonReader reason)
+    : name_(config::to_text(destination)),
+      ledger_(ledger),
+      client_(destination, ledger),
+      retries_(retries),
+      reason_(reason) {}
 
 Uploader::Attempt Uploader::send(const HttpRequest& request) {
   Result<HttpResponse> response = client_.send(request);
@@ -35,7 +50,8 @@ Uploader::Attempt Uploader::send(const HttpRequest& request) {
     due_ = told_to_wait_until_ = 0;
     return {Outcome::accepted, std::move(*response)};
   }
-  ledger_.problem(fmt::format("{} answered {}{}", name_, status, advice_for(status)));
+  const std::string reason = reason_ != nullptr ? quote(reason_(*response)) : "";
+  ledger_.problem(fmt::format("{} answered {}{}{}", name_, status, reason, advice_for(status)));
   if (!retries_(status)) return {Outcome::refused, std::move(*response)};
   told_to_wait_until_ = monotonic_now() + response->retry_after;
   due_ = std::max(told_to_wait_until_, monotonic_now() + backoff_.next());

@@ -107,7 +107,10 @@ TEST_CASE("field names are unique, and unnamed wrappers are flattened") {
 TEST_CASE("a payload that cannot be decoded is given raw, and flagged") {
   CHECK(fields_part(definition("Short", packed(1, FieldType::i64, "n")), Buffer{0, 0xFF}) ==
         R"({"raw":"00ff"},"undecoded":true)");
-  CHECK(fields_part(definition("Blob", packed(0)), packed(1, uint8_t{0xAB})) == R"({"bytes":"ab"})");
+  CHECK(fields_part(definition("Blob", packed(0)), packed(1, uint8_t{0xAB})) ==
+        R"({"bytes":"ab","raw":"01000000ab"},"undecoded":true)");
+  CHECK(fields_part(definition("Surplus", packed(1, FieldType::i32, "kept")), packed(20, 21)) ==
+        R"({"kept":20,"raw":"1400000015000000"},"undecoded":true)");
   CHECK(fields_part(definition("Empty", packed(0)), {}) == "{}");
 }
 

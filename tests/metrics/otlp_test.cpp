@@ -94,6 +94,45 @@ TEST_CASE("OTLP retries only what its specification says, and counts partial suc
   CHECK(exporting.settled(5).delivered == 3);
 }
 
+TEST_CASE("OTLP gives an ILogger message its own level, and a refusal its reason", "[otlp]") {
+  Exporting exporting({.metrics = false});
+  Events events;
+  for (int level = 0; level < 6; ++level) {
+    events.add(
+        {"Microsoft-Extensions-Logging", 1, "FormattedMessage", 0, "i32 Level, text FormattedMessage", 0, 0},
+        level, std::string("said"));
+  }
+  exporting.sink->write(exporting.origin, events.batch());
+  const std::string request = exporting.answer("400 Bad", "\x08\x03\x12\x07too old");
+  std::vector<int> numbers;
+  for (const std::string& record : messages_at(request, {1, 2, 2})) {
+    if (protozero::pbf_reader in(record); in.next(2)) numbers.push_back(in.get_enum());
+  }
+  CHECK(numbers == std::vector{1, 5, 9, 13, 17, 21});
+  CHECK(messages_at(request, {1, 2, 2, 5, 1}).at(0) == "said");
+  CHECK(exporting.settled(6).problem.ends_with("answered 400: too old"));
+
+  exporting.sink->write(exporting.origin, events.exception("A").batch());
+  exporting.answer("200 OK", "\x0a\x08\x08\x01\x12\x04long");
+  CHECK(exporting.settled(7).problem.ends_with("rejected 1 log records: long"));
+
+  exporting.sink->write(exporting.origin, events.exception("B").batch());
+  exporting.answer("200 OK", std::string(5 * mebibyte, 'x'));
+  CHECK(exporting.settled(8).delivered == 1);
+}
+
+TEST_CASE("OTLP exports the count and the sum of a base-2 histogram", "[otlp]") {
+  Exporting exporting({.logs = false, .interval = hour});
+  Events events;
+  events.add({"System.Diagnostics.Metrics", 19, "Base2ExponentialHistogramValuePublished", 0,
+              "text meterName, text instrumentName, f64 sum, i64 count"},
+             std::string("M"), std::string("wait"), 1.5, int64_t{6});
+  exporting.sink->write(exporting.origin, events.batch());
+  exporting.sink->end(exporting.origin, nettrace::Ending::process_exited);
+  CHECK(messages_at(exporting.answer("200 OK"), {1, 2, 2, 1}) ==
+        std::vector<std::string>{"wait.count", "wait.sum"});
+}
+
 TEST_CASE("OTLP leaves out CPU samples, and splits a batch that is large as records", "[otlp]") {
   Exporting exporting({.metrics = false});
   Events events;

@@ -99,7 +99,25 @@ TEST_CASE("every field type is decoded") {
                   packed(4, "end")) == "x=4 after=end ");
   const Buffer points = field2("points", packed(array, structure, 1, field2("x", packed(i32))));
   CHECK(read_back(definition2("Array", packed(1, points)), packed(uint16_t{2}, 8, 9)) == "x=8 x=9 ");
-  CHECK(read_back(definition("Blob", packed(0)), packed(2, Buffer{0xAB, 0xCD})) == "bytes=abcd ");
+  CHECK(read_back(definition("Blob", packed(0)), packed(2, Buffer{0xAB, 0xCD})) == "undecoded");
+}
+
+TEST_CASE("a small enum is read from the four bytes that WriteEvent sends") {
+  using enum FieldType;
+  const Buffer type = definition("Enums", packed(3, u8, "colour", i16, "offset", i32, "after"));
+  CHECK(read_back(type, packed(2, -2, 50)) == "colour=2 offset=-2 after=50 ");
+  CHECK(read_back(type, packed(uint8_t{2}, int16_t{-2}, 50)) == "colour=2 offset=-2 after=50 ");
+  CHECK(read_back(type, packed(256, -2, 50)) == "undecoded");
+}
+
+TEST_CASE("the runtime's arrays take their length from an earlier field") {
+  const auto runtime = [](int id) {
+    return packed(nettrace::runtime_provider, id, "", uint64_t{0}, 0, 4, 0);
+  };
+  const Buffer edges = packed(7, 2, uint16_t{0}, uint64_t{10}, 1, uint64_t{20}, 2);
+  CHECK(read_back(runtime(19), edges) ==
+        "Index=7 Count=2 ClrInstanceID=0 Value=10 ReferencingFieldID=1 Value=20 ReferencingFieldID=2 ");
+  CHECK(read_back(runtime(19), packed(7, -1, uint16_t{0}, uint64_t{10}, 1)) == "undecoded");
 }
 
 TEST_CASE("metadata that disagrees with a payload, or is missing, affects only its own events") {

@@ -51,9 +51,15 @@ TEST_CASE("a payload that cannot be decoded is withheld") {
 }
 
 TEST_CASE("the unlisted end of a runtime event survives redaction") {
-  const Buffer bulk_type = packed(nettrace::runtime_provider, 15, "", uint64_t{0}, 0, 4, 0);
+  const Buffer finalizers_end = packed(nettrace::runtime_provider, 13, "", uint64_t{0}, 0, 4, 0);
   const Buffer payload = packed(1, uint16_t{0}, uint64_t{77});
-  CHECK(redacted(bulk_type, payload) == payload);
+  CHECK(redacted(finalizers_end, payload) == payload);
+}
+
+TEST_CASE("an array of the runtime's, which has no length before it, survives redaction") {
+  const Buffer static_roots = packed(nettrace::runtime_provider, 38, "", uint64_t{0}, 0, 4, 0);
+  const Buffer payload = packed(1, uint64_t{2}, uint16_t{0}, Buffer(28, 3), "field");
+  CHECK(redacted(static_roots, payload) == payload);
 }
 
 }  // namespace ep::test

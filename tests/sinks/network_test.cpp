@@ -183,12 +183,23 @@ TEST_CASE("the HTTP client") {
                  "HTTP/1.0 200 OK\r\nConnection: close\r\n\r\nok"));
     CHECK(sinks::HttpClient(url, ledger).send(request)->body == "ok");
   }
-  SECTION("refuses a reply that is huge or cut short") {
+  SECTION("takes only the status of a huge reply") {
     receiver.script(
         GENERATE(as<std::string>{}, "HTTP/1.1 200 OK\r\nContent-Length: 99999999999\r\n\r\n",
-                 "HTTP/1.1 200 OK\r\nContent-Length: 5000000\r\n\r\n" + std::string(5'000'000, 'x'),
-                 "HTTP/1.1 200 OK\r\nX: " + std::string(100'000, 'x'),
-                 "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 5\r\n\r\nok"));
+                 "HTTP/1.1 200 OK\r\nContent-Length: 5000000\r\n\r\n" + std::string(5'000'000, 'x')));
+    const auto response = sinks::HttpClient(url, ledger).send(request);
+    REQUIRE(response);
+    CHECK(response->status == 200);
+    CHECK(response->too_large);
+  }
+  SECTION("quotes a reply without the request's secrets") {
+    url.target = "/?key=in-query";
+    url.headers = {{.name = "Authorization", .value = "Bearer in-header"}};
+    CHECK(sinks::HttpClient(url, ledger).quotable("bad in-header, in-query\x1b\n") == "bad ***, ***\\x1b");
+  }
+  SECTION("refuses a reply that has a huge head or is cut short") {
+    receiver.script(GENERATE(as<std::string>{}, "HTTP/1.1 200 OK\r\nX: " + std::string(100'000, 'x'),
+                             "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 5\r\n\r\nok"));
     const auto response = sinks::HttpClient(url, ledger).send(request);
     REQUIRE_FALSE(response);
     CHECK(response.error().code != ETIMEDOUT);
