@@ -8,14 +8,21 @@
 
 namespace ep::http {
 
+// Makes a page on a thread of the server's, perhaps after stop(), so it must own what it uses.
+using RenderPage = std::function<std::string()>;
+
 // Called on the I/O thread, and never after stop().
 struct Routes {
-  std::function<std::string()> metrics;
+  std::function<RenderPage()> metrics;
   std::function<bool()> ready;
 };
 
-// Every answer comes from the I/O loop. The sockets have a thread of their own, so that when the loop is
-// stuck there is still someone to say 503. Start, stop and destroy it on the I/O thread.
+// Replaces a host name with its numeric address, as Server::start() needs. A name that is not found stays,
+// and start() reports it. This may block, so it is not for the I/O thread.
+void look_up_host(std::optional<config::Address>& address);
+
+// Every answer needs a turn of the I/O loop. The sockets have a thread of their own, which answers 503 when
+// the loop is stuck. Start, stop and destroy the server on the I/O thread.
 class Server {
  public:
   struct Limits {

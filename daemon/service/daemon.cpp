@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "base/log.hpp"
+#include "base/thread.hpp"
 
 namespace ep::daemon {
 namespace {
@@ -34,8 +35,10 @@ Daemon::Daemon(Options options)
 }
 
 config::Loaded Daemon::load() const {
-  return options_.policy_path.empty() ? config::parse({config::builtin_default()})
-                                      : config::load(options_.policy_path);
+  config::Loaded loaded = options_.policy_path.empty() ? config::parse({config::builtin_default()})
+                                                       : config::load(options_.policy_path);
+  if (loaded.config) http::look_up_host(loaded.config->http_listen);
+  return loaded;
 }
 
 io::Task<> Daemon::run(Exit& exit) {
@@ -108,6 +111,7 @@ config::Config Daemon::fallback_config() {
   config::Loaded last_good = files.empty() ? config::Loaded() : config::parse(std::move(files));
   log::warning("going on with {}", last_good.config ? "the last good policies" : "no policies");
   config::Config config = last_good.config.value_or(config::Config());
+  http::look_up_host(config.http_listen);
   // Apps that were started for the new file wait on its listener.
   if (auto listen = config::peek_listener(options_.policy_path)) config.discovery.listen = std::move(listen);
   return config;
@@ -120,11 +124,10 @@ Status Daemon::serve_http(const std::optional<config::Address>& address) {
   http_address_.reset();
   if (!address) return {};
   auto server = http::Server::start(
-      *address, {.metrics =
-                     [this] {
-                       publish_stats();
-                       return metrics_->exposition();
-                     },
+      *address, {.metrics = [this]() -> http::RenderPage {
+                   publish_stats();
+                   return [metrics = metrics_] { return metrics->exposition(); };
+                 },
                  .ready = [this] { return ready_ && !stopping_ && processes_->is_listening(); }});
   if (!server) return server.error();
   http_ = *server;
@@ -167,7 +170,10 @@ io::Task<> Daemon::reload(bool even_if_unchanged) {
   if (stopping_ || !recorder_) co_return;
   reloading_ = true;
   config::Loaded loaded;
-  const std::function<void()> read = [&] { loaded = load(); };
+  const std::function<void()> read = [&] {
+    if (const Status done = catch_exceptions([&] { loaded = load(); }); !done)
+      loaded.errors.push_back({options_.policy_path, 0, "", done.error().message});
+  };
   co_await io::run_on(loader_, read);
   reloading_ = false;
   changed_.notify();

@@ -17,13 +17,19 @@ struct Served {
   bool ready = false;
   int scrapes = 0;
   std::string page = "up 1\n";
+  http::RenderPage render;  // in place of `page`
   std::shared_ptr<http::Server> server;
 
   explicit Served(const http::Server::Limits& limits = {.loop_time = patience}) { server = *start(limits); }
 
   Result<std::shared_ptr<http::Server>> start(const http::Server::Limits& limits = {}) {
     return http::Server::start({.host = "127.0.0.1", .port = port},
-                               {[this] { return ++scrapes, page; }, [this] { return ready; }}, limits);
+                               {[this] { return snapshot(); }, [this] { return ready; }}, limits);
+  }
+
+  http::RenderPage snapshot() {
+    ++scrapes;
+    return render ? render : [text = page] { return text; };
   }
 
   // This thread is the I/O thread meanwhile.
@@ -77,6 +83,32 @@ TEST_CASE("health fails while the loop is stuck, and questions do not pile up", 
   io::run(io::sleep_for(millisecond));
   CHECK(served.scrapes == 1);
   CHECK(wait_until([&] { return served.get("/healthz").status == 200; }));
+}
+
+TEST_CASE("a slow page holds up neither the loop nor the probes, and a failed one is a 500", "[http]") {
+  Served served;
+  std::promise<void> release;
+  served.render = [released = release.get_future().share()]() -> std::string {
+    released.wait();
+    throw std::bad_alloc();
+  };
+  const FileDescriptor client = connect_tcp(served.port);
+  REQUIRE(send_all(client, "GET /metrics HTTP/1.1\r\n\r\n"));
+  CHECK(wait_until([&] { return served.get("/healthz").status == 200 && served.scrapes == 1; }));
+  release.set_value();
+  CHECK(read_to_end(client).substr(9, 3) == "500");
+}
+
+TEST_CASE("a host name is looked up apart from starting the server", "[http]") {
+  std::optional<config::Address> address = config::Address{.host = "localhost"};
+  http::look_up_host(address);
+  CHECK(address->host == "127.0.0.1");
+}
+
+TEST_CASE("a task gets the exception of the job that it awaits", "[http]") {
+  Worker worker;
+  const std::function<void()> job = [] { throw std::bad_alloc(); };
+  CHECK_THROWS_AS(io::run(io::run_on(worker, job)), std::bad_alloc);
 }
 
 TEST_CASE("idle clients are closed, and cannot keep others out", "[http]") {
