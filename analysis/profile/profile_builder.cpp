@@ -73,9 +73,9 @@ void ProfileBuilder::add_sample(const nettrace::Event& event, const Source& sour
     return record_as(sample.measure == Measure::wall ? ProfileKind::wall : ProfileKind::cpu, sample.weight);
 
   if (last_samples_.size() >= max_profiled_threads) last_samples_.clear();
-  const Nanos since_last = event.time - std::exchange(last_samples_[event.thread], event.time);
-  const Nanos tick =
-      tick_length(since_last, source.sampling_interval > 0 ? source.sampling_interval : millisecond);
+  const Timestamp previous = std::exchange(last_samples_[event.thread], event.time);
+  const Nanos tick = tick_length(previous, event.time,
+                                 source.sampling_interval > 0 ? source.sampling_interval : millisecond);
   record_as(ProfileKind::wall, tick);
   // The mark "in managed code" proves nothing: a sleeping thread's first sample has it too.
   const bool outside = !sample.managed && marks_managed_samples(processes_.back().runtime_version);

@@ -45,9 +45,9 @@ void CpuCollector::on_sample(const nettrace::Event& event) {
   nettrace::Sample sample = nettrace::decode_sample(event);
   Thread& thread = work_.threads[event.thread];
   const StackId stack = work_.stack_of(event, thread);
-  const Nanos since_last = event.time - std::exchange(thread.last_sample, event.time);
+  const Timestamp previous = std::exchange(thread.last_sample, event.time);
   if (sample.measure == Measure::unweighted)
-    sample.weight = analysis::tick_length(since_last, work_.reader.file().header.sampling_interval);
+    sample.weight = analysis::tick_length(previous, event.time, work_.reader.file().header.sampling_interval);
 
   CpuSection& cpu = work_.result.cpu;
   ++cpu.samples;
