@@ -263,8 +263,9 @@ Problem syntax_problem(const std::string& path, std::string_view text, const YAM
 
 }  // namespace
 
-void name_misleading_characters(const PolicyFile& file, std::vector<Problem>& errors) {
-  if (errors.empty() || file.text.size() > max_file_bytes) return;
+void name_misleading_characters(const PolicyFile& file, std::vector<Problem>& errors,
+                                std::vector<Problem>& warnings) {
+  if (file.text.size() > max_file_bytes) return;
   const std::string text = from_any_unicode(file.text);
   const std::vector<std::string_view> lines = split(text, '\n');
   std::map<int, std::string> notes;
@@ -274,6 +275,9 @@ void name_misleading_characters(const PolicyFile& file, std::vector<Problem>& er
     ++number;
   }
   if (notes.empty()) return;
+  // In a value it is valid, but a name in curly quotes, for one, matches nothing.
+  if (errors.empty())
+    warnings.push_back({file.path, notes.begin()->first, "", notes.begin()->second + ", unless it is meant"});
   // Each error gets the note of its own line. Such a character can also cause an error on another line, so
   // the first error gets the file's first note if its own line has none.
   bool is_first = true;

@@ -33,6 +33,8 @@ std::vector<std::shared_ptr<const Node>> read_documents(const PolicyFile& file, 
                                                         std::vector<Problem>& errors);
 
 // Adds to a file's errors where it has a character that only looks like YAML's, such as a no-break space.
-void name_misleading_characters(const PolicyFile& file, std::vector<Problem>& errors);
+// Without errors, it gives a warning.
+void name_misleading_characters(const PolicyFile& file, std::vector<Problem>& errors,
+                                std::vector<Problem>& warnings);
 
 }  // namespace ep::config

@@ -165,7 +165,7 @@ Loaded parse(std::vector<PolicyFile> files, const Environment& environment) {
   }
   // With a file unread, every name that it defines would be reported as unknown.
   if (all_read) reader.check(files.empty() ? "" : files.front().path);
-  for (const PolicyFile& file : files) name_misleading_characters(file, reading.errors);
+  for (const PolicyFile& file : files) name_misleading_characters(file, reading.errors, reading.warnings);
 
   Loaded loaded{.errors = in_file_order(std::move(reading.errors)),
                 .warnings = in_file_order(std::move(reading.warnings)),

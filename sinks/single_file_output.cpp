@@ -23,7 +23,7 @@ Status write_to_stream(int descriptor, Bytes bytes, const Ledger& ledger) {
       if (count < 0 && errno != EINTR && errno != EAGAIN) return os_error("cannot write", errno);
       if (count > 0) bytes = bytes.subspan(static_cast<size_t>(count));
     }
-    if (!bytes.empty() && monotonic_now() >= ledger.deadline()) return os_error("cannot write", ETIMEDOUT);
+    if (!bytes.empty() && monotonic_now() >= ledger.deadline()) return Error{"its reader has stopped"};
   }
   return {};
 }
@@ -107,7 +107,9 @@ class SingleFileOutput : public Output {
       ledger_.delivered(events, buffer_.size());
     } else {
       failed_ = true;
-      ledger_.problem(os_error("cannot write " + open_path_, written.error().code).message);
+      const Error& error = written.error();
+      const std::string what = "cannot write " + open_path_;
+      ledger_.problem(error.code != 0 ? os_error(what, error.code).message : what + ": " + error.message);
       if (!is_stream()) (void)cut_file(file_, length_);
     }
     buffer_.clear();

@@ -127,6 +127,13 @@ TEST_CASE("broken YAML is refused with the likely cause") {
   expect_one_error(",", "unexpected punctuation");
 }
 
+TEST_CASE("curly quotes in a valid file get a warning") {
+  const Loaded loaded = parse({{"p.yaml", "policies: {}\nlabels: {team: \u201Cshop\u201D}\n"}});
+  CHECK(loaded.config);
+  REQUIRE(loaded.warnings.size() == 1);
+  CHECK(loaded.warnings.front().message.starts_with("line 2 has a curly quote"));
+}
+
 TEST_CASE("a second document counts as a second file") {
   expect_one_error(with_policy("presets: gc") + "---\npolicies: {p: {cpu: true, sinks: out}}",
                    "p.yaml:5: policies.p: is defined twice; the first is at p.yaml:2");
