@@ -14,15 +14,4 @@ bool throws_captured_exception(nettrace::Stack stack, Timestamp time, nettrace::
   return false;
 }
 
-bool RethrowDetector::is_rethrow(const ExceptionThrown& thrown, bool captured) {
-  constexpr size_t remembered = 4096;
-  first_throws_.resize(remembered);
-  const std::hash<std::string_view> hash_of;
-  const size_t hash = hash_of(as_text(thrown.type)) * 31 + hash_of(as_text(thrown.message));
-  size_t& slot = first_throws_[hash % remembered];
-  if (captured || thrown.marked_rethrown) return slot == hash;
-  slot = hash;
-  return false;
-}
-
 }  // namespace ep::analysis

@@ -13,10 +13,25 @@ bool throws_captured_exception(nettrace::Stack stack, Timestamp time, nettrace::
 // So that it is still counted, a rethrow needs an earlier throw of the same type and message.
 class RethrowDetector {
  public:
-  // Takes each exception of a process in time order. `captured` is from throws_captured_exception().
-  bool is_rethrow(const ExceptionThrown& thrown, bool captured);
+  // Equal for exceptions of the same type and message.
+  static size_t hash_of(const ExceptionThrown& thrown) {
+    const std::hash<std::string_view> hash;
+    return hash(as_text(thrown.type)) * 31 + hash(as_text(thrown.message));
+  }
+
+  // Takes each exception of a process in time order. `throws_again` is whether the event is marked as
+  // rethrown, or throws_captured_exception() holds.
+  bool is_rethrow(size_t hash, bool throws_again) {
+    if (first_throws_.empty()) first_throws_.resize(remembered);
+    size_t& slot = first_throws_[hash % remembered];
+    if (throws_again) return slot == hash;
+    slot = hash;
+    return false;
+  }
 
  private:
+  static constexpr size_t remembered = 4096;
+
   std::vector<size_t> first_throws_;  // the hashes of recent ones
 };
 

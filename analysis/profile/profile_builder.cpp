@@ -94,8 +94,9 @@ void ProfileBuilder::add_exception(const nettrace::Event& event, const Source& s
   if (!wants(ProfileKind::exceptions)) return;
   const ExceptionThrown thrown = decode_exception(event);
   std::string leaf = to_utf8(thrown.type);
-  if (rethrows_.is_rethrow(thrown, throws_captured_exception(event.stack, event.time, source.namer)))
-    leaf += " (rethrown)";
+  const bool again =
+      thrown.marked_rethrown || throws_captured_exception(event.stack, event.time, source.namer);
+  if (rethrows_.is_rethrow(RethrowDetector::hash_of(thrown), again)) leaf += " (rethrown)";
   record({ProfileKind::exceptions, 1, event.stack, std::move(leaf)}, event, source);
 }
 

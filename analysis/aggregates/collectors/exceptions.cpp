@@ -28,8 +28,16 @@ class ExceptionCollector : public Collector {
     StackId stack = 0;
     std::string message;
   };
+  // A storm repeats one payload, which is then decoded only once.
+  struct Decoded {
+    Buffer payload;
+    NameId type = Names::none;
+    size_t hash = 0;
+    bool marked_rethrown = false;
+  };
 
   Workspace& work_;
+  Decoded last_;
   analysis::RethrowDetector rethrows_;
   std::map<NameId, Throws> types_;
   std::map<std::pair<NameId, NameId>, Site> sites_;  // by type and method
@@ -38,11 +46,17 @@ class ExceptionCollector : public Collector {
 };
 
 void ExceptionCollector::observe(const nettrace::Event& event) {
-  const analysis::ExceptionThrown thrown = analysis::decode_exception(event);
-  const NameId type = work_.names.intern_utf16(thrown.type);
+  if (as_text(event.payload) != as_text(last_.payload)) {
+    const analysis::ExceptionThrown thrown = analysis::decode_exception(event);
+    last_.payload.assign(event.payload.begin(), event.payload.end());
+    last_.type = work_.names.intern_utf16(thrown.type);
+    last_.hash = analysis::RethrowDetector::hash_of(thrown);
+    last_.marked_rethrown = thrown.marked_rethrown;
+  }
+  const NameId type = last_.type;
   const StackId stack = work_.stack_of(event);
   Throws& throws = bounded_entry(types_, type, Names::other);
-  if (rethrows_.is_rethrow(thrown, work_.tree[stack].throws_captured)) {
+  if (rethrows_.is_rethrow(last_.hash, last_.marked_rethrown || work_.tree[stack].throws_captured)) {
     ++throws.rethrows;
     ++work_.result.exceptions.rethrows;
     return;
@@ -51,7 +65,7 @@ void ExceptionCollector::observe(const nettrace::Event& event) {
   Site& site = bounded_entry(sites_, {type, work_.tree[stack].site}, {Names::other, Names::other}, 10'000);
   if (site.count++ == 0) {
     site.stack = stack;
-    site.message = Names::bounded(to_utf8(thrown.message));
+    site.message = Names::bounded(to_utf8(analysis::decode_exception(event).message));
   }
 
   ExceptionSection& section = work_.result.exceptions;
