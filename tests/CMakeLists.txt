@@ -38,7 +38,7 @@ add_dependencies(daemon_tests eventpiped)
 eventpiped_tests(daemon_units ep_daemon test_support)
 eventpiped_tests(ipc ep_ipc)
 eventpiped_tests(cpu test_support nlohmann_json::nlohmann_json
-  GROUPS activities estimated kernel readers wall weighted windows)
+  GROUPS activities estimated forms kernel readers wall weighted windows)
 target_sources(cpu_tests PRIVATE daemon/helpers.cpp)
 add_dependencies(cpu_tests eventpiped)
 eventpiped_tests(sinks test_support ep_sink_factory OpenSSL::SSL ZLIB::ZLIB GROUPS contract)

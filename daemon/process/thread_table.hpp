@@ -1,37 +1,42 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <unordered_map>
+#include <vector>
 
-#include "base/time.hpp"
+#include "io/loop.hpp"
 
 namespace ep::daemon {
 
-// A process's threads, as /proc shows them. Events carry the ids of the process's own PID namespace
-// ("inner"), while /proc and the kernel's samples use ours ("outer"). `pid` is outer, and 0 when it cannot be
-// seen.
+// A process's threads, as /proc shows them. It is for the I/O thread, and reads through read_proc().
+//
+// Events carry the ids of the process's own PID namespace ("inner"), while /proc and the kernel's samples use
+// ours ("outer"). `pid` is outer, and 0 when the process cannot be seen.
 class ThreadTable {
  public:
-  // Empty when it is not known.
+  using CpuTimes = std::unordered_map<uint64_t, Nanos>;  // by inner id
+
+  ThreadTable();
+
+  // The name as last read; empty when it is not known. A name that is missing or old is read in the
+  // background.
   const std::string& name(int pid, uint64_t inner);
-  std::optional<Nanos> cpu_time(int pid, uint64_t inner);
-  uint64_t inner_id(int pid, int outer);
+  bool is_reading_name(uint64_t inner) const;
+  io::Task<> wait_for_names(Timestamp deadline) const;
+
+  // These leave out the threads that have ended, and all if /proc does not answer.
+  io::Task<CpuTimes> cpu_times(int pid, const std::vector<uint64_t>& inner) const;
+  io::Task<CpuTimes> all_cpu_times(int pid) const;
+  // In the same order. A thread whose inner id cannot be read keeps its outer one.
+  io::Task<std::vector<uint64_t>> inner_ids(int pid, const std::vector<int>& outer) const;
 
  private:
-  struct Name {
-    std::string text;
-    Timestamp valid_until = 0;
-  };
+  class Files;
+  struct Names;
 
-  bool shares_our_ids(int pid);
-  int outer_id(int pid, uint64_t inner);
-
-  std::optional<bool> shares_our_ids_;
-  std::unordered_map<uint64_t, Name> names_;
-  std::unordered_map<int, uint64_t> inner_ids_;
-  std::unordered_map<uint64_t, int> outer_ids_;
-  Timestamp next_listing_ = 0;
+  // Shared with reads, which may end after the table is gone.
+  std::shared_ptr<Files> files_;
+  std::shared_ptr<Names> names_;
 };
 
 }  // namespace ep::daemon

@@ -12,6 +12,7 @@ namespace {
 // Past this, in a flood, events go out before those of other threads and sources have come.
 constexpr size_t max_held_bytes = 8 * mebibyte;
 constexpr size_t max_named_threads_per_batch = 512;
+constexpr int rows_searched_for_threads = 128;
 
 }  // namespace
 
@@ -32,10 +33,22 @@ uint32_t Pipeline::add_input(Selection selection) {
 }
 
 void Pipeline::push(uint32_t input, const nettrace::BlockPtr& block) {
+  ask_for_thread_names(*block);
   merger_.push(block, input);
   while (merger_.held_bytes() > max_held_bytes) {
     if (const nettrace::Event* event = merger_.next(never)) take(*event, never);
   }
+}
+
+// Names are read in the background while the block is held. A thread that this misses is named a batch later.
+void Pipeline::ask_for_thread_names(const nettrace::Block& block) {
+  uint64_t last = 0;
+  const auto ask = [&](uint64_t thread) {
+    if (std::exchange(last, thread) != thread) process_->threads.name(process_->host_pid(), thread);
+  };
+  nettrace::RowReader rows(block);
+  for (int row = 0; row < rows_searched_for_threads && rows.next(); ++row) ask(rows.row().thread);
+  for (const nettrace::RowReader& run : block.runs) ask(run.row().thread);
 }
 
 void Pipeline::add_gap(const nettrace::Gap& gap) {
@@ -112,7 +125,7 @@ void Pipeline::flush() {
     const std::string& name = process_->threads.name(process_->host_pid(), thread);
     if (!name.empty()) batch->threads.push_back({thread, name});
   }
-  threads_.clear();
+  std::erase_if(threads_, [&](uint64_t thread) { return !process_->threads.is_reading_name(thread); });
   last_thread_ = 0;
   totals_.events += block.events;
   totals_.bytes += block.rows.size();

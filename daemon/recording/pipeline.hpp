@@ -44,6 +44,7 @@ class Pipeline {
  private:
   void take(const nettrace::Event& event, Timestamp until);
   bool rewrite_payload(nettrace::Event& event);
+  void ask_for_thread_names(const nettrace::Block& block);
   void flush();
 
   ProcessPtr process_;

@@ -203,6 +203,7 @@ io::Task<> Recording::finish() {
   }
   if (names_ && has_stacks_) co_await names_->catch_up();
   if (names_) names_->leave();
+  co_await process_->threads.wait_for_names(monotonic_now() + arrival_delay);
 
   add_gap_since(GapReason::throttled, throttled_since_, monotonic_now());
   for (const Slot& slot : slots_) {

@@ -110,7 +110,9 @@ TEST_CASE("samples carry the thread ids of the app's own PID namespace", "[kerne
 
 TEST_CASE("samples that overflow the kernel's buffer are counted as lost", "[kernel]") {
   if (!require_runtime() || !require_events_on_cpus()) return;
-  Daemon daemon(policy_file(cpu_policy("cpu", "sampler: kernel, frequency: 5000, budget: 50%")));
+  // Without names, because freezing the daemon during a rundown would make the app wait.
+  Daemon daemon(
+      policy_file(cpu_policy("cpu", "sampler: kernel, frequency: 5000, budget: 50%", "rundown: false")));
   Target target({.tmpdir = daemon.tmpdir()});
   daemon.wait_for("cpu");
   daemon.process().signal(SIGSTOP);
@@ -149,7 +151,8 @@ TEST_CASE("native frames are named by their symbols, and unnamed ones fold into 
       REQUIRE((i == 0 || !is_unnamed(sample.stack[i - 1])));
     }
   }
-  CHECK(unnamed > 0);
+  // With the C library's debug symbols installed, it has a name.
+  CHECK((unnamed > 0 || profile.milliseconds("__memset_") > 0));
 }
 
 }  // namespace ep::test

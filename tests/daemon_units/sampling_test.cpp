@@ -129,7 +129,8 @@ TEST_CASE("the executable regions of a process") {
 
 TEST_CASE("code that the runtime names is no native library") {
   for (const char* path : {"/usr/lib/libc.so.6", "[vdso]"}) CHECK(is_native_library(path));
-  for (const char* path : {"", "//anon", "/memfd:doublemapper (deleted)", "/app/Shop.dll"}) {
+  for (const char* path :
+       {"", "//anon", "/memfd:doublemapper (deleted)", "/app/Shop.dll", "/app/Shop.dll (deleted)"}) {
     CHECK(!is_native_library(path));
   }
 }

@@ -58,6 +58,7 @@ TEST_CASE("every runtime gives the same metrics", "[runtimes]") {
   Target target({.runtime = runtime, .tmpdir = exporter.daemon.tmpdir()});
   exporter.page_with("dotnet_assembly_count", 1);
   exporter.daemon.wait_for("sampled");
+  target.wait_for_commands();
   for (const char* command : {"gc count=3", "convoy threads=2 rounds=2 hold=100", "throw count=4"})
     target.command(command);
   exporter.page_with("dotnet_gc_collections_total", 3, "gen2");

@@ -1,5 +1,6 @@
 #include "tests/support/target.hpp"
 
+#include <array>
 #include <csignal>
 #include <stdexcept>
 
@@ -39,7 +40,9 @@ App::App(const AppOptions& options, const std::string& root, const std::string& 
     : tmpdir_(options.tmpdir.empty() ? folder_.shared_folder("tmp") : options.tmpdir),
       launched_(!options.launcher.empty()) {
   Arguments host{root + "/dotnet", assembly};
-  if (options.user) {
+  if (root.empty()) {
+    host = {assembly};
+  } else if (options.user) {
     for (const char* part : {"/dotnet", "/host", "/shared"})
       copy_for_other_users(root + part, folder_ / "net" + part);
     copy_for_other_users(parent_directory(assembly), folder_ / "app");
@@ -73,6 +76,15 @@ std::string App::socket_path() const {
   return path;
 }
 
+void App::wait_for_commands() const {
+  // One thread serves all commands in turn, so the answer to a later one (ProcessInfo) is proof.
+  const FileDescriptor socket = connect_unix(socket_path());
+  std::array<uint8_t, 1> answer{};
+  if (!send_all(socket, std::string_view("DOTNET_IPC_V1\0\x14\0\x04\0\0\0", 20)) ||
+      !read_some(socket.get(), answer))
+    throw std::runtime_error("the app's diagnostic socket does not answer");
+}
+
 void App::signal(int number) const {
   if (process_->running()) ::kill(pid(), number);
 }
@@ -89,7 +101,8 @@ std::string App::next_line(Nanos timeout) {
 }
 
 Target::Target(const AppOptions& options)
-    : App(options, runtime_root(options.runtime), target_assembly(options.runtime), options.arguments) {
+    : App(options, runtime_root(options.runtime), target_assembly(options.runtime), options.arguments),
+      runtime_(options.runtime) {
   if (options.wait_ready && !ready())
     throw std::runtime_error("Target did not start:\n" + process().errors());
 }
@@ -124,11 +137,31 @@ void Target::wait_enabled(bool enabled) {
   if (!wait_until([&] { return (command("enabled") == "true") == enabled; })) {
     throw std::runtime_error(enabled ? "nothing enabled Test-Numbers" : "Test-Numbers stayed enabled");
   }
+  if (runtime_ >= 11) wait_for_commands();
 }
 
 int Target::exit() {
   process().close_input();
   return process().wait();
+}
+
+std::string Spinner::single_file() {
+  return tool_path("spinner-single-file/Spinner");
+}
+
+std::string Spinner::native_aot() {
+  return tool_path("spinner-native-aot/Spinner");
+}
+
+Spinner::Spinner(const AppOptions& options, const std::string& executable)
+    : App(options, executable.empty() ? runtime_root(options.runtime) : "",
+          executable.empty() ? tool_path("spinner/release/Spinner.dll") : executable, options.arguments) {
+  if (options.wait_ready) next_line(patience);
+}
+
+bool require_published_apps() {
+  return (exists(Spinner::single_file()) && exists(Spinner::native_aot())) ||
+         skip("the single-file or the Native AOT app is missing; run scripts/prepare-tests");
 }
 
 Shop::Shop(const AppOptions& options)

@@ -34,12 +34,16 @@ class App {
   const std::string& tmpdir() const { return tmpdir_; }
   // Waits for the diagnostic socket to appear, and returns its path.
   std::string socket_path() const;
+  // .NET 11 answers a request for a session before it enables the providers. This returns once the runtime
+  // has carried out every command that it has answered.
+  void wait_for_commands() const;
   Subprocess& process() { return *process_; }
   void signal(int number) const;
   // SIGKILL, and waits for the end.
   void kill();
 
  protected:
+  // With an empty `root`, `assembly` is an executable that holds its own runtime.
   App(const AppOptions& options, const std::string& root, const std::string& assembly,
       const Arguments& arguments);
   // The next line of output. Throws if none comes.
@@ -69,8 +73,26 @@ class Target : public App {
   int exit();
 
  private:
+  int runtime_;
   bool ready_ = false;
 };
+
+// tests/dotnet/Spinner, in one of the forms in which an app can be deployed.
+class Spinner : public App {
+ public:
+  // The paths of its executables.
+  static std::string single_file();
+  static std::string native_aot();
+
+  // Without an executable, it runs on options.runtime.
+  explicit Spinner(const AppOptions& options, const std::string& executable = "");
+
+  // In the mode "deep" its loop calls a method with a large frame, and in "leaf" one with none.
+  void spin(const std::string& mode = "") { process().write(mode + "\n"); }
+};
+
+// Skips unless the single-file and the Native AOT Spinner are there.
+[[nodiscard]] bool require_published_apps();
 
 // Its process name is "Shop.Api". It has served no request when the constructor returns.
 class Shop : public App {

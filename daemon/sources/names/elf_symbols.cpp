@@ -1,84 +1,107 @@
 #include "daemon/sources/names/elf_symbols.hpp"
 
-#include <cxxabi.h>
-#include <gelf.h>
+#include <fcntl.h>
+#include <link.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
-#include <memory>
 
+#include "base/time.hpp"
 #include "base/units.hpp"
 
 namespace ep::daemon {
 namespace {
 
-constexpr uint64_t max_symbol_section_bytes = 16 * mebibyte;
-constexpr size_t max_symbol_name_bytes = 512;
-constexpr size_t max_segments = 64;
+constexpr size_t max_functions = 500'000;
+constexpr uint64_t max_symbol_table_bytes = 128 * mebibyte;
+constexpr uint64_t max_copied_names_bytes = 256 * kibibyte;
+constexpr size_t max_symbol_name_bytes = 4096;
 
-std::vector<GElf_Phdr> code_segments(Elf* elf) {
-  std::vector<GElf_Phdr> segments;
-  size_t count = 0;
-  if (elf_getphdrnum(elf, &count) != 0) return segments;
-  for (size_t i = 0; i < std::min(count, max_segments); ++i) {
-    GElf_Phdr segment{};
-    if (gelf_getphdr(elf, static_cast<int>(i), &segment) == nullptr) continue;
-    if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0) segments.push_back(segment);
-  }
-  return segments;
+using ElfSymbol = ElfW(Sym);
+
+std::string read_part(const FileDescriptor& file, uint64_t offset, size_t size) {
+  std::string bytes(size, '\0');
+  const ssize_t count = pread(file.get(), bytes.data(), size, static_cast<off_t>(offset));
+  bytes.resize(static_cast<size_t>(std::max<ssize_t>(count, 0)));
+  return bytes;
 }
 
-bool is_readable(Elf_Scn* section, GElf_Shdr& header) {
-  return section != nullptr && gelf_getshdr(section, &header) != nullptr &&
-         header.sh_size <= max_symbol_section_bytes && (header.sh_flags & SHF_COMPRESSED) == 0;
-}
-
-// The full table if the library has one, else the dynamic one.
-Elf_Scn* symbol_section(Elf* elf) {
-  Elf_Scn* chosen = nullptr;
-  for (Elf_Scn* section = elf_nextscn(elf, nullptr); section != nullptr;
-       section = elf_nextscn(elf, section)) {
-    GElf_Shdr header{};
-    GElf_Shdr strings{};
-    if (!is_readable(section, header) || !is_readable(elf_getscn(elf, header.sh_link), strings)) continue;
-    if (header.sh_type == SHT_SYMTAB) return section;
-    if (header.sh_type == SHT_DYNSYM) chosen = section;
-  }
-  return chosen;
-}
-
-std::string demangled(const char* name) {
-  if (!std::string_view(name).starts_with("_Z")) return name;
-  const std::unique_ptr<char, void (*)(void*)> text(abi::__cxa_demangle(name, nullptr, nullptr, nullptr),
-                                                    std::free);
-  return text ? text.get() : name;
+int64_t modified_at(const FileDescriptor& file) {
+  struct stat info{};
+  return fstat(file.get(), &info) == 0 ? info.st_mtim.tv_sec ^ (info.st_mtim.tv_nsec << 32) : 0;
 }
 
 }  // namespace
 
-ElfSymbols::ElfSymbols(const FileDescriptor& file) {
-  elf_version(EV_CURRENT);
-  const std::unique_ptr<Elf, int (*)(Elf*)> elf(elf_begin(file.get(), ELF_C_READ, nullptr), elf_end);
-  Elf_Scn* section = elf ? symbol_section(elf.get()) : nullptr;
-  GElf_Shdr header{};
-  Elf_Data* data = is_readable(section, header) ? elf_getdata(section, nullptr) : nullptr;
-  if (data == nullptr) return;
-  const std::vector<GElf_Phdr> segments = code_segments(elf.get());
-  GElf_Sym symbol{};
-  for (int i = 0; gelf_getsym(data, i, &symbol) != nullptr && names_.size() < max_symbol_section_bytes; ++i) {
-    if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_size == 0 || symbol.st_size > UINT32_MAX)
-      continue;
-    const auto segment = std::ranges::find_if(
-        segments, [&](const GElf_Phdr& code) { return symbol.st_value - code.p_vaddr < code.p_filesz; });
-    const char* name = elf_strptr(elf.get(), header.sh_link, symbol.st_name);
-    if (segment == segments.end() || name == nullptr || *name == '\0') continue;
-    symbols_.push_back({symbol.st_value - segment->p_vaddr + segment->p_offset,
-                        static_cast<uint32_t>(symbol.st_size), static_cast<uint32_t>(names_.size())});
-    names_.append(name, strnlen(name, max_symbol_name_bytes)) += '\0';
+FileDescriptor open_regular_file(const std::string& path, std::optional<uint64_t> inode) {
+  const auto node = open_file(path, O_PATH | O_NOFOLLOW);
+  struct stat info{};
+  if (!node || fstat(node->get(), &info) != 0 || !S_ISREG(info.st_mode) || (inode && info.st_ino != *inode))
+    return {};
+  auto file = open_file(fmt::format("/proc/self/fd/{}", node->get()), O_RDONLY);
+  return file ? std::move(*file) : FileDescriptor();
+}
+
+ElfSymbols::ElfSymbols(FileDescriptor file, const std::string& root, const std::string& path)
+    : layout_(read_elf_layout(file)) {
+  for (const std::string& candidate : debug_file_paths(path, layout_)) {
+    if (layout_.all_symbols) break;
+    FileDescriptor debug_file = open_regular_file(root + candidate);
+    const ElfLayout debug = debug_file ? read_elf_layout(debug_file) : ElfLayout();
+    if (debug.build_id != layout_.build_id || !debug.all_symbols) continue;
+    layout_.all_symbols = debug.all_symbols;
+    file = std::move(debug_file);
+  }
+  const auto& table = layout_.all_symbols ? layout_.all_symbols : layout_.exported_symbols;
+  if (!table) return;
+  read_symbols(file, *table);
+  if (table->names.size <= max_copied_names_bytes) {
+    names_ = read_part(file, table->names.offset, table->names.size);
+    return;
+  }
+  names_offset_ = table->names.offset;
+  names_modified_ = modified_at(file);
+  names_file_ = std::move(file);
+}
+
+void ElfSymbols::read_symbols(const FileDescriptor& file, const ElfLayout::SymbolTable& table) {
+  constexpr uint64_t part_bytes = 2048 * sizeof(ElfSymbol);
+  const uint64_t size = std::min(table.symbols.size, max_symbol_table_bytes);
+  for (uint64_t at = 0; at < size; at += part_bytes) {
+    const std::string part = read_part(file, table.symbols.offset + at, std::min(part_bytes, size - at));
+    for (Cursor in(as_bytes(part)); in.remaining() >= sizeof(ElfSymbol) && symbols_.size() < max_functions;) {
+      const auto symbol = in.read<ElfSymbol>();
+      if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_size == 0 || symbol.st_size > UINT32_MAX ||
+          symbol.st_name >= table.names.size) {
+        continue;
+      }
+      const auto segment = std::ranges::find_if(layout_.code, [&](const ElfLayout::Range& code) {
+        return symbol.st_value - code.address < code.size;
+      });
+      if (segment == layout_.code.end()) continue;
+      symbols_.push_back({symbol.st_value - segment->address + segment->offset,
+                          static_cast<uint32_t>(symbol.st_size), symbol.st_name});
+    }
   }
   std::ranges::stable_sort(symbols_, {}, &Symbol::offset);
   symbols_.shrink_to_fit();
-  names_.shrink_to_fit();
+}
+
+std::string ElfSymbols::name_at(uint32_t offset) const {
+  std::string name;
+  if (offset < names_.size()) {
+    name = names_.substr(offset, max_symbol_name_bytes);
+  } else if (names_file_ && modified_at(names_file_) == names_modified_) {  // a deployment may overwrite it
+    name = read_part(names_file_, names_offset_ + offset, max_symbol_name_bytes);
+  }
+  return name.substr(0, name.find('\0'));
+}
+
+bool ElfSymbols::has_code_in(uint64_t offset, uint64_t size) const {
+  return std::ranges::any_of(layout_.code, [&](const ElfLayout::Range& code) {
+    return offset < code.offset + code.size && code.offset < offset + size;
+  });
 }
 
 std::optional<ElfSymbols::Function> ElfSymbols::find(uint64_t file_offset) const {
@@ -86,7 +109,11 @@ std::optional<ElfSymbols::Function> ElfSymbols::find(uint64_t file_offset) const
   if (after == symbols_.begin()) return std::nullopt;
   const Symbol& symbol = *std::prev(after);
   if (file_offset - symbol.offset >= symbol.size) return std::nullopt;
-  return Function{symbol.offset, symbol.size, demangled(&names_[symbol.name])};
+  std::string name = name_at(symbol.name);
+  if (name.empty()) return std::nullopt;
+  const auto& managed = layout_.managed_code;
+  return Function{symbol.offset, symbol.size, std::move(name),
+                  managed && symbol.offset - managed->offset < managed->size};
 }
 
 }  // namespace ep::daemon

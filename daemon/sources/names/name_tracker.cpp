@@ -154,7 +154,10 @@ io::Task<> NameTracker::take_snapshot() {
   int64_t events = 0;
   snapshot_->start({.block =
                         [this, &events](const nettrace::BlockPtr& block) {
-                          for (nettrace::RowReader rows(*block); rows.next();) map_->observe(rows.row());
+                          for (nettrace::RowReader rows(*block); rows.next();) {
+                            map_->observe(rows.row());
+                            native_aot_.observe(*rows.row().type);
+                          }
                           events += block->events;
                         },
                     .changed = [this] { changed_.notify(); }});
@@ -223,6 +226,7 @@ io::Task<> NameTracker::catch_up() {
 
 std::vector<std::string> NameTracker::warnings() const {
   std::vector<std::string> warnings = snapshot_warnings_;
+  if (is_native_aot()) warnings.push_back(native_aot_warning(process_->host_pid() != 0));
   if (live_->failure() && !process_->gone()) warnings.push_back("method names: " + live_->failure()->message);
   return warnings;
 }

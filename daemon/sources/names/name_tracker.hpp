@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/sources/eventpipe/session.hpp"
+#include "daemon/sources/names/native_aot.hpp"
 #include "nettrace/merger.hpp"
 #include "nettrace/method_map.hpp"
 
@@ -22,6 +23,7 @@ class NameTracker : public std::enable_shared_from_this<NameTracker> {
   const std::shared_ptr<nettrace::MethodMap>& map() const { return map_; }
   bool opening() const { return live_ && live_->state() == Source::State::opening; }
   bool has_snapshot() const { return has_snapshot_; }
+  bool is_native_aot() const { return has_snapshot_ && native_aot_.is_native_aot(); }
   std::vector<std::string> warnings() const;
 
   // Asks for a snapshot if one could name more of these stacks. Gives the time by which it should be in the
@@ -57,6 +59,7 @@ class NameTracker : public std::enable_shared_from_this<NameTracker> {
 
   std::shared_ptr<Session> snapshot_;
   std::vector<std::string> snapshot_warnings_;
+  NativeAotDetector native_aot_;
   bool may_lack_any_ = true;    // at the start, and after a loss
   std::set<uint64_t> unsized_;  // where the ReadyToRun methods start that the map lacks
   bool wanted_ = true;          // someone has asked for a snapshot

@@ -8,14 +8,13 @@ namespace ep::daemon {
 
 KernelSampler::KernelSampler(ProcessPtr process, const config::Cpu& settings,
                              const std::shared_ptr<NameTracker>& names)
-    : CpuSource(std::move(process)),
-      settings_(settings),
-      inbox_{.pid = process_->host_pid(), .filled = &wake_} {
-  if (names) native_code_ = std::make_shared<NativeCode>(inbox_.pid, names->map());
+    : CpuSource(std::move(process)), settings_(settings) {
+  inbox_->pid = process_->host_pid();
+  if (names) native_code_ = std::make_shared<NativeCode>(inbox_->pid, names->map());
 }
 
 io::Task<Status> KernelSampler::run() {
-  if (inbox_.pid == 0) {
+  if (inbox_->pid == 0) {
     co_return fail(
         "the kernel's sampler cannot be used: the app is not visible in eventpiped's PID namespace; share "
         "that (shareProcessNamespace, or --pid), and allow perf_event_open");
@@ -25,7 +24,7 @@ io::Task<Status> KernelSampler::run() {
   group_ = *group;
   set_streaming();
   while (!stopping_ && !group_->failure()) {
-    if (inbox_.samples.empty() && inbox_.lost == 0) co_await wake_.wait();
+    if (inbox_->samples.empty() && inbox_->lost == 0) co_await inbox_->filled.wait();
     co_await send_samples();
   }
   group_->leave(inbox_);
@@ -36,30 +35,42 @@ io::Task<Status> KernelSampler::run() {
 }
 
 io::Task<> KernelSampler::send_samples() {
-  if (inbox_.lost > 0)
-    emit(nettrace::Gap{nettrace::GapReason::kernel_buffer, std::exchange(inbox_.lost, 0), 0});
-  std::vector<KernelSample> samples = std::exchange(inbox_.samples, {});
+  if (inbox_->lost > 0)
+    emit(nettrace::Gap{nettrace::GapReason::kernel_buffer, std::exchange(inbox_->lost, 0), 0});
+  std::vector<KernelSample> samples = std::exchange(inbox_->samples, {});
   if (samples.empty()) co_return;
   std::ranges::sort(samples, {}, &KernelSample::time);
   sending_from_ = samples.front().time - 1;
-  if (native_code_) {
-    auto name_frames = [code = native_code_, named = samples]() mutable {
-      for (KernelSample& sample : named) code->name_and_fold(sample.frames, sample.time);
-      return std::move(named);
-    };
-    auto named = co_await read_proc(inbox_.pid, std::move(name_frames));
-    if (named) samples = std::move(*named);
-  }
-  for (const KernelSample& sample : samples) {
-    add_sample({.measure = nettrace::Sample::Measure::cpu, .weight = sample.weight}, sample.time,
-               process_->threads.inner_id(inbox_.pid, sample.thread), sample.frames);
+  std::vector<int> outer_ids(samples.size());
+  std::ranges::transform(samples, outer_ids.begin(), &KernelSample::thread);
+  const std::vector<uint64_t> threads = co_await process_->threads.inner_ids(inbox_->pid, outer_ids);
+  if (native_code_) co_await prepare_stacks(samples);
+  for (size_t i = 0; i < samples.size(); ++i) {
+    add_sample({.measure = nettrace::Sample::Measure::cpu, .weight = samples[i].weight}, samples[i].time,
+               threads[i], samples[i].frames);
   }
   flush_samples();
   sending_from_ = never;
 }
 
+io::Task<> KernelSampler::prepare_stacks(std::vector<KernelSample>& samples) {
+  // By then the runtime has announced the methods that these samples are in.
+  co_await pause_until(samples.back().time + arrival_delay);
+  // The job has a copy, so that the samples can go out as they are if it is stuck.
+  auto prepare = [code = native_code_, copy = samples]() mutable {
+    for (KernelSample& sample : copy) code->prepare_stack(sample.frames, sample.top, sample.time);
+    return std::pair(std::move(copy), code->warnings());
+  };
+  auto prepared = co_await read_proc(inbox_->pid, std::move(prepare));
+  if (prepared) {
+    std::tie(samples, warnings_) = std::move(*prepared);
+  } else {
+    warnings_.assign(1, "native frames have no names: " + prepared.error().message);
+  }
+}
+
 Timestamp KernelSampler::complete_until(Timestamp now) const {
-  const Timestamp waiting = inbox_.samples.empty() ? never : now - second;
+  const Timestamp waiting = inbox_->samples.empty() ? never : now - second;
   return std::min({now, waiting, sending_from_, group_ ? group_->drained_until() : never});
 }
 

@@ -6,7 +6,7 @@
 
 namespace ep::daemon {
 
-// The kernel's samples of one process, as the runtime sampler's events.
+// Gives the kernel's samples of one process, as events of the same type as the runtime sampler's.
 class KernelSampler : public CpuSource {
  public:
   KernelSampler(ProcessPtr process, const config::Cpu& settings, const std::shared_ptr<NameTracker>& names);
@@ -16,11 +16,14 @@ class KernelSampler : public CpuSource {
 
  private:
   io::Task<Status> run() override;
+  void on_stop() override { inbox_->filled.notify(); }
+  void on_abort() override { inbox_->filled.notify(); }
   io::Task<> send_samples();
+  io::Task<> prepare_stacks(std::vector<KernelSample>& samples);
 
   config::Cpu settings_;
   std::shared_ptr<NativeCode> native_code_;
-  SamplingGroup::Inbox inbox_;
+  SamplingGroup::InboxPtr inbox_ = std::make_shared<SamplingGroup::Inbox>();
   std::shared_ptr<SamplingGroup> group_;
   Timestamp sending_from_ = never;
 };

@@ -10,6 +10,7 @@
 #include <atomic>
 
 #include "base/text.hpp"
+#include "daemon/sources/sampling/cpu_list.hpp"
 #include "ipc/procfs.hpp"
 
 namespace ep::daemon {
@@ -19,8 +20,17 @@ constexpr size_t max_perf_descriptors = 16384;
 constexpr size_t largest_sample_bytes = 1100;  // 127 frames
 constexpr Nanos ring_holds = 500 * millisecond;
 
-int cpu_count() {
-  return static_cast<int>(sysconf(_SC_NPROCESSORS_CONF));
+#ifdef __x86_64__
+constexpr uint64_t frame_and_stack_registers = 0xc0;  // PERF_REG_X86_BP and PERF_REG_X86_SP
+#else
+constexpr uint64_t frame_and_stack_registers = 0;
+#endif
+
+// How much of the stack a sample copies, for HiddenCallers. It is less above 500 samples a second, so
+// that the copies take at most 500 kB a second of a CPU's buffer.
+uint32_t copied_stack_bytes(Nanos period) {
+  if (frame_and_stack_registers == 0) return 0;
+  return static_cast<uint32_t>(std::min<Nanos>(period / (2 * microsecond), 1024)) / 8 * 8;
 }
 
 size_t page_size() {
@@ -34,6 +44,11 @@ perf_event_attr event_attributes(Nanos period, bool for_thread) {
   attributes.config = period > 0 ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_DUMMY;
   attributes.sample_period = static_cast<uint64_t>(period);
   attributes.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN;
+  if (copied_stack_bytes(period) > 0) {
+    attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attributes.sample_regs_user = frame_and_stack_registers;
+    attributes.sample_stack_user = copied_stack_bytes(period);
+  }
   attributes.sample_id_all = 1;
   attributes.mmap = period > 0 ? 0 : 1;
   attributes.inherit = for_thread ? 1 : 0;
@@ -43,7 +58,7 @@ perf_event_attr event_attributes(Nanos period, bool for_thread) {
   attributes.exclude_hv = 1;
   attributes.exclude_idle = 1;
   attributes.use_clockid = 1;
-  attributes.clockid = CLOCK_MONOTONIC;  // the runtime's
+  attributes.clockid = CLOCK_MONOTONIC;  // the clock of the runtime's events
   return attributes;
 }
 
@@ -54,7 +69,7 @@ Error explain_refusal(int code) {
   if (code != EACCES && code != EPERM) return os_error("this kernel or sandbox has no perf_event_open", code);
   const auto setting = read_file("/proc/sys/kernel/perf_event_paranoid", 64);
   const std::string paranoid(setting ? trim(*setting) : "unknown");
-  // Debian's and Ubuntu's own levels, which they default to.
+  // Only Debian's and Ubuntu's kernels have these levels, and they are the defaults there.
   if (paranoid == "3" || paranoid == "4") {
     return {fmt::format("perf_event_open is denied (kernel.perf_event_paranoid is {}, which can refuse even "
                         "CAP_PERFMON); to allow it, set that to 2, and give eventpiped CAP_PERFMON or run it "
@@ -69,6 +84,17 @@ Error explain_refusal(int code) {
           "a seccomp profile that permits the call",
           paranoid),
       code};
+}
+
+StackTop parse_stack_top(Cursor& body) {
+  StackTop top;
+  if (body.u64() != PERF_SAMPLE_REGS_ABI_64) return top;
+  top.frame_pointer = body.u64();
+  top.address = body.u64();
+  Cursor copy(body.take(body.u64()));
+  top.words.resize(std::min<uint64_t>(body.u64(), copy.remaining()) / 8);  // the rest could not be read
+  for (uint64_t& word : top.words) word = copy.u64();
+  return top;
 }
 
 void parse_record(uint32_t type, Cursor body, KernelRecords& records) {
@@ -86,6 +112,7 @@ void parse_record(uint32_t type, Cursor body, KernelRecords& records) {
       const uint64_t address = body.u64();
       if (address != 0 && address < static_cast<uint64_t>(PERF_CONTEXT_MAX)) sample.frames.push_back(address);
     }
+    if (!body.at_end()) sample.top = parse_stack_top(body);
   } else if (type == PERF_RECORD_MMAP && body.remaining() > 48) {
     const int pid = body.read<int>();
     body.skip(28);  // thread, address, length, offset
@@ -100,26 +127,27 @@ void parse_record(uint32_t type, Cursor body, KernelRecords& records) {
 
 Result<std::unique_ptr<PerfEvents>> PerfEvents::open_for_all_processes(Period period) {
   auto events = std::make_unique<PerfEvents>(period);
-  for (int cpu = 0; cpu < cpu_count(); ++cpu) {
+  for (const int cpu : possible_cpus()) {
     if (const Status added = events->add_event(-1, cpu); !added) return added.error();
   }
+  if (events->descriptors() == 0) return explain_refusal(ENODEV);
   return events;
 }
 
 Result<std::unique_ptr<PerfEvents>> PerfEvents::open_for_process(int pid, Period period) {
+  const std::set<int> cpus = possible_cpus();
   for (int attempts_left = 3;; --attempts_left) {
     auto events = std::make_unique<PerfEvents>(period);
     const std::vector<int> threads = ipc::procfs::list_threads(pid);
     if (threads.empty()) return fail("its threads cannot be listed in /proc");
-    if (threads.size() * static_cast<size_t>(cpu_count()) > max_perf_descriptors) {
+    if (threads.size() * cpus.size() > max_perf_descriptors) {
       return fail(
-          "{} threads on {} CPUs need more than the limit of {} perf events; with CAP_PERFMON, one for each "
-          "CPU "
-          "would do",
-          threads.size(), cpu_count(), max_perf_descriptors);
+          "{} threads on {} possible CPUs need more than the limit of {} perf events; with CAP_PERFMON, one "
+          "for each CPU would do",
+          threads.size(), cpus.size(), max_perf_descriptors);
     }
     for (const int thread : threads) {
-      for (int cpu = 0; cpu < cpu_count(); ++cpu) {
+      for (const int cpu : cpus) {
         if (const Status added = events->add_event(thread, cpu); !added) return added.error();
       }
     }
@@ -133,7 +161,8 @@ Status PerfEvents::add_event(int thread, int cpu) {
   perf_event_attr attributes = event_attributes(period_, thread >= 0);
   FileDescriptor event(
       static_cast<int>(syscall(SYS_perf_event_open, &attributes, thread, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
-  if (!event && (errno == ESRCH || (errno == ENODEV && cpu > 0))) return {};  // it has ended, or is offline
+  if (!event && (errno == ESRCH || errno == ENODEV))
+    return {};  // the thread has ended, or the CPU is offline
   if (!event) return explain_refusal(errno);
   rings_.resize(std::max(rings_.size(), static_cast<size_t>(cpu) + 1));
   Ring& ring = rings_[static_cast<size_t>(cpu)];
@@ -148,8 +177,8 @@ Status PerfEvents::add_event(int thread, int cpu) {
 }
 
 Status PerfEvents::map_ring(int event, Ring& ring) const {
-  const size_t wanted =
-      period_ > 0 ? static_cast<size_t>(ring_holds / period_) * largest_sample_bytes : 0x20000;
+  const size_t sample_bytes = largest_sample_bytes + copied_stack_bytes(period_);
+  const size_t wanted = period_ > 0 ? static_cast<size_t>(ring_holds / period_) * sample_bytes : 0x20000;
   for (size_t pages = std::bit_ceil(std::clamp<size_t>(wanted / page_size(), 2, 128)); pages > 0;
        pages /= 2) {
     const size_t size = (pages + 1) * page_size();

@@ -6,15 +6,17 @@
 
 #include "base/file.hpp"
 #include "base/time.hpp"
+#include "daemon/sources/names/hidden_callers.hpp"
 
 namespace ep::daemon {
 
 struct KernelSample {
-  int pid = 0;  // both of our PID namespace
+  int pid = 0;  // this and the thread are ids of our PID namespace
   int thread = 0;
   Timestamp time = 0;
   Nanos weight = 0;
   std::vector<uint64_t> frames;  // user mode, innermost first
+  StackTop top;
 };
 
 struct KernelMapping {
@@ -32,12 +34,13 @@ struct KernelRecords {
 // Opening may block for tens of milliseconds, and so may closing. Errors name what would allow it.
 class PerfEvents {
  public:
-  // Of CPU time between samples. 0 asks for mappings instead of samples.
+  // The CPU time between samples. 0 asks for mappings instead of samples.
   using Period = Nanos;
 
-  // Needs privilege, and costs nothing at a context switch.
+  // Needs privilege, and costs nothing at a context switch. It covers the CPUs that are online now.
   static Result<std::unique_ptr<PerfEvents>> open_for_all_processes(Period period);
-  // Needs only the process's own user. It covers the threads that it starts later too.
+  // Needs only the process's own user. It covers the threads that it starts later too, and the CPUs that
+  // come online later.
   static Result<std::unique_ptr<PerfEvents>> open_for_process(int pid, Period period);
 
   explicit PerfEvents(Period period) : period_(period) {}

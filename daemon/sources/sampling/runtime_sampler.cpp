@@ -4,8 +4,8 @@
 
 #include "analysis/events/runtime_events.hpp"
 #include "analysis/profile/wait_frames.hpp"
+#include "daemon/process/proc_reader.hpp"
 #include "daemon/sources/sampling/sampling_group.hpp"
-#include "ipc/procfs.hpp"
 
 namespace ep::daemon {
 namespace {
@@ -41,13 +41,11 @@ RuntimeSampler::RuntimeSampler(ProcessPtr process, const config::Cpu& settings,
       names_(std::move(names)),
       namer_(names_ ? names_->map() : nullptr) {}
 
-void RuntimeSampler::read_cpu_clocks() {
+io::Task<> RuntimeSampler::read_cpu_clocks() {
   const int pid = process_->host_pid();
-  if (pid == 0 || settings_.mode != config::Cpu::Mode::cpu) return;
-  for (const int outer : ipc::procfs::list_threads(pid)) {
-    const uint64_t thread = process_->threads.inner_id(pid, outer);
-    if (const auto time = process_->threads.cpu_time(pid, thread)) cpu_accounted_[thread] = *time;
-  }
+  if (pid == 0 || settings_.mode != config::Cpu::Mode::cpu) co_return;
+  auto times = co_await process_->threads.all_cpu_times(pid);
+  cpu_accounted_ = std::move(times);
   has_cpu_clocks_ = !cpu_accounted_.empty();
 }
 
@@ -60,7 +58,7 @@ bool RuntimeSampler::is_worth_a_burst() const {
 }
 
 io::Task<Status> RuntimeSampler::run() {
-  read_cpu_clocks();
+  co_await read_cpu_clocks();
   if (process_->facts().major < 5) {
     warnings_.emplace_back(
         "on .NET Core 3.1 other sessions can stop or prolong the runtime's sampler; prefer sampler: kernel");
@@ -88,7 +86,9 @@ io::Task<Status> RuntimeSampler::run() {
     Burst burst;
     Status collected = co_await collect(burst, schedule.ticks);
     read_burst(burst);
-    const size_t sent = send_samples(burst, began - std::exchange(last_burst, began));
+    co_await name_native_aot_frames(burst);
+    const Nanos stands_for = began - std::exchange(last_burst, began);
+    const size_t sent = co_await send_samples(burst, stands_for);
     burst_began_ = never;
     if (!collected) co_return collected;
     process_cpu_at_last_burst_ = process_cpu_time(process_->host_pid()).value_or(0);
@@ -167,32 +167,56 @@ bool RuntimeSampler::is_running(const nettrace::Event& sample) {
   return !analysis::is_waiting(sample.stack, sample.time, namer_, outside_managed_code);
 }
 
-// What a thread has used since it was last caught running is shared among its samples.
-std::unordered_map<uint64_t, Nanos> RuntimeSampler::weigh_by_cpu_time(
-    const std::vector<nettrace::Event>& running) {
-  std::unordered_map<uint64_t, Nanos> weights;
-  for (const nettrace::Event& sample : running) ++weights[sample.thread];
-  if (cpu_accounted_.size() > max_accounted_threads) {
-    cpu_accounted_.clear();
-    read_cpu_clocks();
+// Such a runtime names nothing, so the names come from the program's symbols.
+io::Task<> RuntimeSampler::name_native_aot_frames(const Burst& burst) {
+  const int pid = process_->host_pid();
+  if (pid == 0 || !names_ || !names_->is_native_aot()) co_return;
+  if (!native_code_) native_code_ = std::make_shared<NativeCode>(pid, names_->map());
+  std::set<uint64_t> addresses;
+  for (const nettrace::Event& sample : burst.samples)
+    addresses.insert(sample.stack.begin(), sample.stack.end());
+  auto name = [code = native_code_, addresses, time = burst_began_] {
+    for (const uint64_t address : addresses) code->name(address, time);
+    return code->warnings();
+  };
+  const auto warnings = co_await read_proc(pid, std::move(name));
+  if (!warnings) co_return;
+  for (const std::string& warning : *warnings) {
+    if (std::ranges::count(warnings_, warning) == 0) warnings_.push_back(warning);
   }
-  for (auto& [thread, weight] : weights) {
-    const int64_t samples = std::exchange(weight, 0);
-    const auto used = process_->threads.cpu_time(process_->host_pid(), thread);
-    if (!used) continue;
-    Nanos& accounted = cpu_accounted_[thread];
-    if (*used < accounted) accounted = 0;  // a new thread with an old id
-    if ((*used - accounted) / samples >= least_weight)
-      weight = (*used - std::exchange(accounted, *used)) / samples;
-  }
-  return weights;
 }
 
-size_t RuntimeSampler::send_samples(Burst& burst, Nanos stands_for) {
+// What a thread has used since it was last caught running is shared among its samples.
+io::Task<std::unordered_map<uint64_t, Nanos>> RuntimeSampler::weigh_by_cpu_time(
+    const std::vector<nettrace::Event>& running) {
+  std::unordered_map<uint64_t, Nanos> weights;
+  std::vector<uint64_t> threads;
+  for (const nettrace::Event& sample : running) {
+    if (++weights[sample.thread] == 1) threads.push_back(sample.thread);
+  }
+  if (cpu_accounted_.size() > max_accounted_threads) co_await read_cpu_clocks();
+  const ThreadTable::CpuTimes times = co_await process_->threads.cpu_times(process_->host_pid(), threads);
+  for (auto& [thread, weight] : weights) {
+    const int64_t samples = std::exchange(weight, 0);
+    if (!times.contains(thread)) continue;
+    const Nanos used = times.at(thread);
+    Nanos& accounted = cpu_accounted_[thread];
+    if (used < accounted) accounted = 0;  // a new thread with an old id
+    if ((used - accounted) / samples >= least_weight)
+      weight = (used - std::exchange(accounted, used)) / samples;
+  }
+  co_return weights;
+}
+
+io::Task<size_t> RuntimeSampler::send_samples(Burst& burst, Nanos stands_for) {
   const bool is_wall = settings_.mode == config::Cpu::Mode::wall;
   if (!is_wall)
     std::erase_if(burst.samples, [&](const nettrace::Event& sample) { return !is_running(sample); });
-  auto weights = has_cpu_clocks_ ? weigh_by_cpu_time(burst.samples) : std::unordered_map<uint64_t, Nanos>();
+  std::unordered_map<uint64_t, Nanos> weights;
+  if (has_cpu_clocks_) {
+    auto weighed = co_await weigh_by_cpu_time(burst.samples);
+    weights = std::move(weighed);
+  }
   const Measure measure = is_wall ? Measure::wall : has_cpu_clocks_ ? Measure::cpu : Measure::estimated_cpu;
   size_t sent = 0;
   for (const nettrace::Event& sample : burst.samples) {
@@ -203,7 +227,7 @@ size_t RuntimeSampler::send_samples(Burst& burst, Nanos stands_for) {
     ++sent;
   }
   flush_samples();
-  return sent;
+  co_return sent;
 }
 
 SamplerStatus RuntimeSampler::status() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "daemon/sources/names/native_code.hpp"
 #include "daemon/sources/sampling/samplers.hpp"
 #include "daemon/sources/sampling/sampling_budget.hpp"
 
@@ -24,18 +25,21 @@ class RuntimeSampler : public CpuSource {
 
   io::Task<Status> run() override;
   void on_abort() override;
-  void read_cpu_clocks();
+  io::Task<> read_cpu_clocks();
   bool is_worth_a_burst() const;
   io::Task<Status> collect(Burst& burst, int64_t ticks);
   void read_burst(Burst& burst);
   bool is_running(const nettrace::Event& sample);
-  std::unordered_map<uint64_t, Nanos> weigh_by_cpu_time(const std::vector<nettrace::Event>& running);
+  io::Task<> name_native_aot_frames(const Burst& burst);
+  io::Task<std::unordered_map<uint64_t, Nanos>> weigh_by_cpu_time(
+      const std::vector<nettrace::Event>& running);
   // Gives how many it sent.
-  size_t send_samples(Burst& burst, Nanos stands_for);
+  io::Task<size_t> send_samples(Burst& burst, Nanos stands_for);
 
   config::Cpu settings_;
   std::shared_ptr<NameTracker> names_;
   nettrace::FrameNamer namer_;
+  std::shared_ptr<NativeCode> native_code_;
   std::shared_ptr<Session> session_;
   Timestamp burst_began_ = never;
   uint64_t bursts_ = 0;

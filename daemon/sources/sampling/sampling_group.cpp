@@ -39,13 +39,13 @@ SamplingGroup::SamplingGroup(const config::Cpu& settings, int pid)
       schedule_(schedule_kernel_sampler(settings, {})),
       cpu_accounted_(process_cpu_time(pid).value_or(0)) {}
 
-io::Task<Result<std::shared_ptr<SamplingGroup>>> SamplingGroup::join(config::Cpu settings, Inbox& inbox) {
+io::Task<Result<std::shared_ptr<SamplingGroup>>> SamplingGroup::join(config::Cpu settings, InboxPtr inbox) {
   static std::map<std::pair<uint32_t, double>, std::weak_ptr<SamplingGroup>> per_cpu_groups;
   std::erase_if(per_cpu_groups, [](const auto& entry) { return entry.second.expired(); });
   std::weak_ptr<SamplingGroup>& shared = per_cpu_groups[{settings.frequency, settings.budget}];
   std::shared_ptr<SamplingGroup> group = shared.lock();
-  if (group && !group->inboxes_.empty()) {
-    group->inboxes_.emplace(inbox.pid, &inbox);
+  if (group && group->has_inboxes()) {
+    group->inboxes_.emplace(inbox->pid, inbox);
     while (group->opening_) co_await group->changed_.wait();
   } else {
     shared = group = std::make_shared<SamplingGroup>(settings, 0);
@@ -54,14 +54,14 @@ io::Task<Result<std::shared_ptr<SamplingGroup>>> SamplingGroup::join(config::Cpu
   if (!group->failure_) co_return group;
   group->leave(inbox);
 
-  group = std::make_shared<SamplingGroup>(settings, inbox.pid);
+  group = std::make_shared<SamplingGroup>(settings, inbox->pid);
   const Status started = co_await group->start(inbox);
   if (!started) co_return started.error();
   co_return group;
 }
 
-io::Task<Status> SamplingGroup::start(Inbox& inbox) {
-  inboxes_.emplace(inbox.pid, &inbox);
+io::Task<Status> SamplingGroup::start(InboxPtr inbox) {
+  inboxes_.emplace(inbox->pid, inbox);
   co_await reschedule();
   Status opened = co_await open();
   opening_ = false;
@@ -70,10 +70,15 @@ io::Task<Status> SamplingGroup::start(Inbox& inbox) {
   co_return opened;
 }
 
-void SamplingGroup::leave(Inbox& inbox) {
+void SamplingGroup::leave(const InboxPtr& inbox) {
   drain();
-  std::erase_if(inboxes_, [&](const auto& entry) { return entry.second == &inbox; });
+  std::erase_if(inboxes_, [&](const auto& entry) { return entry.second.lock() == inbox; });
   changed_.notify();
+}
+
+bool SamplingGroup::has_inboxes() {
+  std::erase_if(inboxes_, [](const auto& entry) { return entry.second.expired(); });
+  return !inboxes_.empty();
 }
 
 io::Task<Status> SamplingGroup::open() {
@@ -87,7 +92,9 @@ io::Task<Status> SamplingGroup::open() {
   Result<std::unique_ptr<PerfEvents>> opened = ran ? std::move(*ran) : ran.error();
   if (!opened) {
     failure_ = opened.error();
-    for (const auto& [pid, inbox] : inboxes_) inbox->filled->notify();
+    for (const auto& [pid, weak] : inboxes_) {
+      if (const InboxPtr inbox = weak.lock()) inbox->filled.notify();
+    }
     co_return opened.error();
   }
   events_ = std::move(*opened);
@@ -106,7 +113,7 @@ int SamplingGroup::job_queue() const {
 
 io::Task<> SamplingGroup::pause(Nanos length) {
   const Timestamp end = monotonic_now() + length;
-  while (!inboxes_.empty() && monotonic_now() < end) co_await changed_.wait(end);
+  while (has_inboxes() && monotonic_now() < end) co_await changed_.wait(end);
 }
 
 // Events on threads cost something at each context switch, so their schedule follows the app's rate of those.
@@ -130,7 +137,7 @@ io::Task<> SamplingGroup::reschedule() {
 
 io::Task<> SamplingGroup::run() {
   bool is_first = true;
-  while (!inboxes_.empty() && !failure_) {
+  while (has_inboxes() && !failure_) {
     const bool in_windows = open_schedule_.duty_cycle < 1;
     co_await pause(in_windows ? kernel_window : drain_interval);
     const size_t samples = drain();
@@ -140,14 +147,20 @@ io::Task<> SamplingGroup::run() {
         monotonic_now() - activity_.time >= reschedule_interval) {
       co_await reschedule();
     }
-    if (!in_windows && schedule_.duty_cycle == 1) continue;
+    if (!in_windows && schedule_.duty_cycle == 1) {
+      if (is_per_cpu() && has_inboxes() && hotplug_.has_new_cpu()) {
+        close();
+        std::ignore = co_await open();
+      }
+      continue;
+    }
     // Even a disabled event costs at each switch, so between windows they are closed.
     drain();
     close();
     const auto between = static_cast<Nanos>(kernel_window * (1 / std::max(schedule_.duty_cycle, 1e-4) - 1));
-    // The first of the windows comes at any point of their cycle.
+    // The pause before the first window is half as long on average, as if the cycle had always run.
     co_await pause(jittered(between) - (in_windows ? 0 : between / 2));
-    if (!inboxes_.empty()) std::ignore = co_await open();
+    if (has_inboxes()) std::ignore = co_await open();
   }
   close();
 }
@@ -165,7 +178,7 @@ void SamplingGroup::adapt_period(size_t samples_in_window) {
 }
 
 size_t SamplingGroup::drain() {
-  if (!events_) return 0;
+  if (!events_ || !has_inboxes()) return 0;
   KernelRecords records;
   drained_at_ = monotonic_now();
   events_->drain(records);
@@ -180,17 +193,18 @@ size_t SamplingGroup::drain() {
     sample.weight = weight;
     const auto [first, end] = inboxes_.equal_range(sample.pid);
     for (auto entry = first; entry != end; ++entry) {
-      Inbox& inbox = *entry->second;
-      if (inbox.samples.size() < max_inbox_samples) {
-        inbox.samples.push_back(sample);
+      const InboxPtr inbox = entry->second.lock();
+      if (inbox->samples.size() < max_inbox_samples) {
+        inbox->samples.push_back(sample);
       } else {
-        ++inbox.lost;
+        ++inbox->lost;
       }
     }
   }
-  for (const auto& [pid, inbox] : inboxes_) {
+  for (const auto& [pid, weak] : inboxes_) {
+    const InboxPtr inbox = weak.lock();
     inbox->lost += records.lost;  // the kernel does not say whose they were
-    if (!inbox->samples.empty() || inbox->lost > 0) inbox->filled->notify();
+    if (!inbox->samples.empty() || inbox->lost > 0) inbox->filled.notify();
   }
   return records.samples.size();
 }

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "daemon/sources/sampling/cpu_list.hpp"
 #include "daemon/sources/sampling/perf_events.hpp"
 #include "daemon/sources/sampling/sampling_budget.hpp"
 #include "io/loop.hpp"
@@ -16,13 +17,14 @@ class SamplingGroup : public std::enable_shared_from_this<SamplingGroup> {
     int pid = 0;
     std::vector<KernelSample> samples;
     uint64_t lost = 0;
-    io::Signal* filled = nullptr;
+    io::Signal filled;  // also notified when the group fails
   };
+  using InboxPtr = std::shared_ptr<Inbox>;
 
-  // Takes events on CPUs where that is allowed.
-  static io::Task<Result<std::shared_ptr<SamplingGroup>>> join(config::Cpu settings, Inbox& inbox);
+  // Takes events on CPUs where that is allowed. An inbox that its owner drops without leave() is forgotten.
+  static io::Task<Result<std::shared_ptr<SamplingGroup>>> join(config::Cpu settings, InboxPtr inbox);
   // Drains into the inbox a last time.
-  void leave(Inbox& inbox);
+  void leave(const InboxPtr& inbox);
   // `pid` is 0 for events on CPUs.
   SamplingGroup(const config::Cpu& settings, int pid);
 
@@ -39,9 +41,10 @@ class SamplingGroup : public std::enable_shared_from_this<SamplingGroup> {
     uint64_t switches = 0;
   };
 
-  io::Task<Status> start(Inbox& inbox);
+  io::Task<Status> start(InboxPtr inbox);
   io::Task<Status> open();
   void close();
+  bool has_inboxes();
   int job_queue() const;
   io::Task<> run();
   io::Task<> pause(Nanos length);
@@ -53,20 +56,21 @@ class SamplingGroup : public std::enable_shared_from_this<SamplingGroup> {
   config::Cpu settings_;
   int pid_;
   KernelSchedule schedule_;
-  KernelSchedule open_schedule_;  // that of the events that are open
+  KernelSchedule open_schedule_;  // the schedule with which events_ was opened
   Nanos cpu_accounted_;           // the process's CPU time when samples last came
   std::unique_ptr<PerfEvents> events_;
   size_t descriptors_ = 0;
-  Nanos period_divisor_ = 1;  // in windows on threads
+  Nanos period_divisor_ = 1;  // see adapt_period()
   Timestamp drained_at_ = 0;
   Activity activity_;
-  std::multimap<int, Inbox*> inboxes_;  // by pid
+  CpuHotplug hotplug_;
+  std::multimap<int, std::weak_ptr<Inbox>> inboxes_;  // by pid
   bool opening_ = true;
   std::optional<Error> failure_;
   io::Signal changed_;
 };
 
-// Of all its threads together. Any process's may be read.
+// The CPU time of all its threads together. This needs no permission, and does not block.
 std::optional<Nanos> process_cpu_time(int pid);
 
 }  // namespace ep::daemon
