@@ -56,6 +56,15 @@ Result<std::string> read_file(const std::string& path, size_t max_bytes) {
   return Error{fmt::format("{} is larger than the limit of {} bytes", path, max_bytes), EFBIG};
 }
 
+std::string read_regular_file(const std::string& path, size_t max_bytes) {
+  // Opening a FIFO or a device could block or act on it, so the path is looked at first.
+  const auto node = open_file(path, O_PATH);
+  struct stat info{};
+  if (!node || fstat(node->get(), &info) != 0 || !S_ISREG(info.st_mode)) return {};
+  auto content = read_file(fmt::format("/proc/self/fd/{}", node->get()), max_bytes);
+  return content ? std::move(*content) : std::string();
+}
+
 Status replace_file(const std::string& path, Bytes content) {
   const std::string partial = path + ".partial";
   const auto file = open_file(partial, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);

@@ -36,6 +36,8 @@ Status write_all(int fd, Bytes bytes);
 
 // Fails with EFBIG past max_bytes.
 Result<std::string> read_file(const std::string& path, size_t max_bytes);
+// For a path that another process chooses. Empty unless it is a regular file of at most max_bytes.
+std::string read_regular_file(const std::string& path, size_t max_bytes);
 // Readers see the old content or the new, never a part.
 Status replace_file(const std::string& path, Bytes content);
 

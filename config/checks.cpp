@@ -246,12 +246,13 @@ class Checker {
     const std::string key = "policies." + policy.name;
     for (const std::string& spec : specs) {
       const std::string filter = spec.substr(0, spec.find(':'));
-      if (!filter.starts_with("[AS]") || lowercase(filter).ends_with("-propagate")) continue;
+      if (!filter.starts_with("[AS]") || lowercase(filter).ends_with("-parentratiosampler(0.0)")) continue;
       warn(key + ".providers",
            fmt::format(
-               "the spec {0} changes the app's own trace sampling, and so that of the services it calls; "
-               "{1}-Propagate does not",
-               filter, filter.find('/') == std::string::npos ? "/" : ""));
+               "the spec {} can change the app's own trace sampling, and so that of the services it "
+               "calls; the suffix /-ParentRatioSampler(0.0) does not (.NET 9 and later), nor /-Propagate "
+               "up to .NET 9",
+               filter));
     }
     if (!first_specs_) first_specs_.emplace(policy.name, specs);
     if (first_specs_->second == specs) return;

@@ -91,6 +91,7 @@ void describe_policy(const Policy& policy, Lines& out) {
       fmt::format("  match: {}; start: {}", describe_match(policy.match), to_text(policy.start));
   if (policy.duration) schedule += ", for " + format_duration(*policy.duration);
   if (policy.every) schedule += ", every " + format_duration(*policy.every);
+  if (policy.min_age > 0) schedule += ", once the process is " + format_duration(policy.min_age) + " old";
   out.push_back(schedule);
   std::string options = fmt::format("  stacks: {}, rundown: {}, buffer: {}MiB", policy.stacks,
                                     describe_rundown(policy.rundown), policy.buffer / mebibyte);

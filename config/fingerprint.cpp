@@ -81,6 +81,7 @@ uint64_t fingerprint(const Policy& policy) {
   digest.add_unless("start", to_text(policy.start), to_text(usual.start));
   digest.add_present("duration", policy.duration);
   digest.add_present("every", policy.every);
+  digest.add_unless("min_age", policy.min_age, usual.min_age);
   digest.add_unless("revision", policy.revision, usual.revision);
   digest.add_each("sink", policy.sinks);
   return digest.hash();

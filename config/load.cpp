@@ -164,15 +164,18 @@ PolicyFile builtin_default() {
   runtime:
     presets: [gc, thread-pool, jit, counters]
     max_rate: 50000
+    min_age: 2s
     sinks: [disk]
   stacks:
     presets: [contention, exceptions]
     stacks: true
     max_rate: 2000
+    min_age: 2s
     sinks: [disk]
   cpu:
     cpu: true
     max_rate: 50000
+    min_age: 2s
     sinks: [disk]
 
 sinks:

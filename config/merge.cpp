@@ -75,6 +75,19 @@ void merge_provider(Provider& into, const Provider& other) {
   }
 }
 
+std::vector<Provider> merge_by_name(const std::vector<Provider>& providers) {
+  std::vector<Provider> merged;
+  for (const Provider& provider : providers) {
+    const auto place = std::ranges::lower_bound(merged, provider.name, {}, &Provider::name);
+    if (place != merged.end() && place->name == provider.name) {
+      merge_provider(*place, provider);
+    } else {
+      merged.insert(place, provider);
+    }
+  }
+  return merged;
+}
+
 std::vector<std::string> specs_of(const Provider& provider) {
   return argument_parts(provider, argument_name::specs, spec_separators);
 }

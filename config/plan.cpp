@@ -1,21 +1,17 @@
 #include "config/plan.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.hpp"
+#include "config/log_rules.hpp"
 #include "config/merge.hpp"
 #include "config/presets.hpp"
 #include "config/providers.hpp"
+#include "config/scalars.hpp"
 
 namespace ep::config {
 namespace {
-
-// EventSource adds these to the keywords of each of its events.
-constexpr uint64_t event_source_session_bits = 0xF00000000000;
-
-bool is_event_source(std::string_view name) {
-  return !is_runtime_provider(name) && name != provider_name::sample_profiler;
-}
 
 // Given a list of ids to include, .NET 10 sends few of its allocation ticks or none.
 bool runtime_can_keep_to_ids(const Provider& provider) {
@@ -31,7 +27,9 @@ Provider as_sent(Provider provider, int runtime_major) {
   // On .NET 6 and before, level 0 passes no EventSource event, and one without keywords needs the session
   // bits.
   provider.level = effective_level(provider.level);
-  if (runtime_major < 8 && is_event_source(provider.name)) provider.keywords |= event_source_session_bits;
+  // `*` hands its arguments to every provider, and some rules for logging make the app throw.
+  if (provider.name == "*") provider.arguments.erase(argument_name::log_rules);
+  if (runtime_major < 8 && is_event_source(provider.name)) provider.keywords |= keyword::event_source_session;
   return provider;
 }
 
@@ -95,16 +93,19 @@ Plan plan(const Policy& policy, int runtime_major) {
 
   std::vector<Provider> own;
   for (const Provider& request : requests.providers) {
-    const bool metrics = request.name == provider_name::metrics;
-    if (!metrics && request.name != provider_name::diagnostic_source) {
+    if (request.name == provider_name::logging) {
+      result.log_requests.push_back(request);
+    } else if (request.name == provider_name::metrics || request.name == provider_name::diagnostic_source) {
+      const bool metrics = request.name == provider_name::metrics;
+      const auto [entry, is_new] = result.shared.emplace(
+          metrics ? SharedProvider::metrics : SharedProvider::diagnostic_source, request);
+      if (!is_new) merge_provider(entry->second, request);
+    } else {
       own.push_back(request);
-      continue;
     }
-    const auto [entry, is_new] =
-        result.shared.emplace(metrics ? SharedProvider::metrics : SharedProvider::diagnostic_source, request);
-    if (!is_new) merge_provider(entry->second, request);
   }
-  result.activities = has_preset(policy, Preset::activities) && runtime_major >= 5;
+  if (!result.log_requests.empty())
+    result.shared[SharedProvider::logging] = merge_log_requests(result.log_requests);
 
   std::map<std::string, size_t> sessions_with;
   for (const Group& group : group_requests(std::move(own), runtime_major)) {
@@ -120,6 +121,8 @@ Plan plan(const Policy& policy, int runtime_major) {
 SessionPlan merge_shared(SharedProvider which, const std::vector<Provider>& requests, int runtime_major,
                          const std::string& client_id) {
   if (requests.empty()) return {};
+  if (which == SharedProvider::logging)
+    return {{as_sent(merge_log_requests(requests), runtime_major)}, requests};
   Provider merged = requests.front();
   for (const Provider& request : requests) merge_provider(merged, request);
   if (which == SharedProvider::metrics) {
@@ -129,7 +132,7 @@ SessionPlan merge_shared(SharedProvider which, const std::vector<Provider>& requ
     arguments["SessionId"] = runtime_major >= 8 ? "SHARED" : client_id;
     arguments.try_emplace(argument_name::meter_interval, "1");
     arguments.try_emplace("MaxTimeSeries", "1000");
-    arguments.try_emplace("MaxHistograms", "20");
+    arguments.try_emplace("MaxHistograms", "100");
     // The event does not say whether its count is a total, and metrics take it for an increase.
     if (const auto base2 = arguments.find("Base2ExponentialHistogram"); base2 != arguments.end())
       base2->second += ";reportDeltas=true";
@@ -138,6 +141,7 @@ SessionPlan merge_shared(SharedProvider which, const std::vector<Provider>& requ
 }
 
 std::vector<std::string> shared_source_names(SharedProvider which, const Provider& request) {
+  if (which == SharedProvider::logging) return {};
   const bool metrics = which == SharedProvider::metrics;
   std::vector<std::string> names;
   for (const std::string& entry : metrics ? meters_of(request) : specs_of(request)) {
@@ -147,6 +151,18 @@ std::vector<std::string> shared_source_names(SharedProvider which, const Provide
   }
   if (names.empty() && !metrics) names.emplace_back("*");
   return names;
+}
+
+StringMap for_any_culture(StringMap arguments) {
+  for (auto& [name, value] : arguments) {
+    if (name != argument_name::counter_interval && name != argument_name::meter_interval) continue;
+    const std::optional<double> seconds = parse_real(value);
+    if (!seconds || *seconds < 0 || *seconds > 1e9) continue;
+    const int64_t milliseconds = std::llround(*seconds * 1000);
+    value =
+        milliseconds % 1000 == 0 ? std::to_string(milliseconds / 1000) : fmt::format("{}E-3", milliseconds);
+  }
+  return arguments;
 }
 
 std::string format_arguments(const StringMap& arguments) {
@@ -168,7 +184,7 @@ bool wants(const Provider& wanted, const EventDescription& event) {
   if (level > static_cast<uint32_t>(effective_level(wanted.level))) return false;
 
   const uint64_t keywords =
-      event.keywords & (is_event_source(event.provider) ? ~event_source_session_bits : keyword::all);
+      event.keywords & (is_event_source(event.provider) ? ~keyword::event_source_session : keyword::all);
   if (keywords != 0 && (keywords & wanted.keywords) == 0 &&
       event.provider != provider_name::sample_profiler) {
     return false;

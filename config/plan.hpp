@@ -14,15 +14,16 @@ struct SessionPlan {
 };
 
 // Providers that keep one state for the whole process, so all policies must share one session of each.
-enum class SharedProvider : uint8_t { diagnostic_source, metrics };
+enum class SharedProvider : uint8_t { diagnostic_source, metrics, logging };
 
 struct Plan {
   // The policy's own, most verbose first. There are several when a provider is needed at two levels. An event
   // that two of them want is taken from the first.
   std::vector<SessionPlan> sessions;
   std::map<SharedProvider, Provider> shared;
+  // As the policy has them. The entry in `shared` asks the app for at least as much.
+  std::vector<Provider> log_requests;
   bool library_loads = false;
-  bool activities = false;
   std::vector<std::string> warnings;  // what this runtime cannot give, each with its fix
 };
 
@@ -38,6 +39,9 @@ SessionPlan merge_shared(SharedProvider which, const std::vector<Provider>& requ
 // Activity sources keep their prefix, as a listener may have the same name.
 constexpr std::string_view activity_source_prefix = "[AS]";
 std::vector<std::string> shared_source_names(SharedProvider which, const Provider& request);
+
+// The app parses intervals by its own culture, where "0.5" can mean 5. These have an exponent and no point.
+StringMap for_any_culture(StringMap arguments);
 
 // key=value;key=value, quoted as the runtime needs.
 std::string format_arguments(const StringMap& arguments);

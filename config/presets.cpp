@@ -13,9 +13,15 @@ constexpr uint64_t task_activity_keywords = 0x40080;    // ids flow with tasks, 
 constexpr uint64_t diagnostic_source_keywords = 0x802;  // events, without the built-in specs
 constexpr uint64_t meter_values_keyword = 0x2;
 
-// -Propagate leaves the app's own sampling decision alone. The other two lines name a request by its route.
-constexpr const char* activity_specs =
-    "[AS]*/-Propagate:-SpanId;ParentSpanId\n"
+// Each of these leaves a request's sampled flag alone, but only on its own versions. From .NET 10, -Propagate
+// clears the flag. Before .NET 9, the other gives no events.
+const char* activity_spec(int runtime_major) {
+  return runtime_major >= 10 ? "[AS]*/-ParentRatioSampler(0.0):-SpanId;ParentSpanId\n"
+                             : "[AS]*/-Propagate:-SpanId;ParentSpanId\n";
+}
+
+// These name a request by its route.
+constexpr const char* route_specs =
     "Microsoft.AspNetCore/Microsoft.AspNetCore.Routing.EndpointMatched:-"
     "Request.Method;Request.Path;RV=Request.RouteValues.*Enumerate\n"
     "Microsoft.AspNetCore/"
@@ -100,7 +106,7 @@ Requests preset_requests(Preset preset, Nanos interval, int runtime_major) {
       add({provider_name::diagnostic_source,
            diagnostic_source_keywords,
            informational,
-           {{argument_name::specs, activity_specs}}});
+           {{argument_name::specs, std::string(activity_spec(runtime_major)) + route_specs}}});
       break;
     case Preset::http:
       // Request start and stop, and unhandled exceptions.

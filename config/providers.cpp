@@ -25,7 +25,7 @@ constexpr auto well_known_providers = std::to_array<std::string_view>({
     "Microsoft-Windows-DotNETRuntimeStress",
     "Microsoft-AspNetCore-Server-Kestrel",
     "Microsoft-Extensions-DependencyInjection",
-    "Microsoft-Extensions-Logging",
+    provider_name::logging,
     "Microsoft.AspNetCore.Http.Connections",
     "Microsoft.Data.SqlClient.EventSource",
     "Microsoft.EntityFrameworkCore",
@@ -168,6 +168,11 @@ Result<Provider> parse_one_provider(std::string_view text) {
 
 bool is_runtime_provider(std::string_view name) {
   return name.starts_with(provider_name::runtime);
+}
+
+bool is_event_source(std::string_view name) {
+  return !is_runtime_provider(name) && name != provider_name::sample_profiler &&
+         name != provider_name::event_pipe;
 }
 
 Result<std::string> parse_provider_name(std::string_view text) {

@@ -13,6 +13,7 @@ inline constexpr const char* event_pipe = "Microsoft-DotNETCore-EventPipe";
 inline constexpr const char* tasks = "System.Threading.Tasks.TplEventSource";
 inline constexpr const char* diagnostic_source = "Microsoft-Diagnostics-DiagnosticSource";
 inline constexpr const char* metrics = "System.Diagnostics.Metrics";
+inline constexpr const char* logging = "Microsoft-Extensions-Logging";
 inline constexpr const char* runtime_counters = "System.Runtime";
 inline constexpr const char* hosting = "Microsoft.AspNetCore.Hosting";
 inline constexpr const char* http_client = "System.Net.Http";
@@ -21,6 +22,7 @@ inline constexpr const char* http_client = "System.Net.Http";
 namespace argument_name {
 inline constexpr const char* counter_interval = "EventCounterIntervalSec";
 inline constexpr const char* specs = "FilterAndPayloadSpecs";
+inline constexpr const char* log_rules = "FilterSpecs";
 inline constexpr const char* meters = "Metrics";
 inline constexpr const char* meter_interval = "RefreshInterval";
 }  // namespace argument_name
@@ -38,11 +40,16 @@ constexpr uint64_t tiering = 0x1000000000;
 constexpr uint64_t ready_to_run = 0x2000000000;
 constexpr uint64_t wait_handle = 0x40000000000;
 constexpr uint64_t allocation_sampling = 0x80000000000;
+constexpr uint64_t of_low_rate_events = gc | loader | jit | threading | tiering | ready_to_run;
+// EventSource adds these to the keywords of each of its events.
+constexpr uint64_t event_source_session = 0xF00000000000;
 constexpr uint64_t all = ~uint64_t{0};
 }  // namespace keyword
 
 // Microsoft-Windows-DotNETRuntime and its siblings. Their keywords have no sensible default.
 bool is_runtime_provider(std::string_view name);
+// Whether managed code sends its events.
+bool is_event_source(std::string_view name);
 
 // Names are case-sensitive in the runtime, so a well-known one gets its real spelling.
 Result<std::string> parse_provider_name(std::string_view text);

@@ -183,6 +183,7 @@ void read_schedule(const Value& value, Policy& policy) {
     every.error(
         fmt::format("must not be shorter than `duration`, which is {}", format_duration(*policy.duration)));
   }
+  assign(policy.min_age, value["min_age"].duration(0));
   assign(policy.revision, value["revision"].any_text());
 }
 
@@ -205,8 +206,8 @@ Match read_match(const Value& value) {
 Policy read_policy(const Value& value) {
   Policy policy{.name = value.name()};
   if (!value.expect_keys({"enabled", "match", "presets", "providers", "meters", "interval", "cpu", "stacks",
-                          "rundown", "buffer", "max_rate", "redact", "start", "duration", "every", "revision",
-                          "sinks"})) {
+                          "rundown", "buffer", "max_rate", "redact", "start", "duration", "every", "min_age",
+                          "revision", "sinks"})) {
     return policy;
   }
   assign(policy.enabled, value["enabled"].boolean());

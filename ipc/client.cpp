@@ -60,9 +60,10 @@ io::Task<Result<Client::Reply>> Client::exchange(io::StreamPtr connection, Buffe
   co_return Reply{std::move(connection), std::move(payload)};
 }
 
-io::Task<Result<Client::Reply>> Client::send(Buffer request, Timestamp deadline) {
+io::Task<Result<Client::Reply>> Client::send(Buffer request, Timestamp deadline, const Connected* connected) {
   auto connection = co_await route_->connect(deadline);
   if (!connection) co_return connection.error();
+  if (connected != nullptr) (*connected)((*connection)->descriptor());
   auto reply = co_await exchange(std::move(*connection), std::move(request), deadline);
   stalled_ = !reply && reply.error().code == ETIMEDOUT;
   co_return reply;
@@ -129,16 +130,17 @@ io::Task<Status> Client::restore_stackwalk(Timestamp deadline) {
   co_return Status();
 }
 
-io::Task<Result<Client::Reply>> Client::send_collect(const TracingRequest& request, Timestamp deadline) {
+io::Task<Result<Client::Reply>> Client::send_collect(const TracingRequest& request, Timestamp deadline,
+                                                     const Connected& connected) {
   while (true) {
     Buffer message = request.encode(collect_version_);
-    auto reply = co_await send(std::move(message), deadline);
+    auto reply = co_await send(std::move(message), deadline, &connected);
     if (reply || reply.error().code != ENOSYS || collect_version_ == 1) co_return reply;
     --collect_version_;
   }
 }
 
-io::Task<Result<Client::Opened>> Client::start_tracing(TracingRequest request) {
+io::Task<Result<Client::Opened>> Client::start_tracing(TracingRequest request, Connected connected) {
   const Timestamp deadline = monotonic_now() + command_timeout;
   Turn turn(*this);
   Status status = co_await turn.wait(deadline);
@@ -159,7 +161,7 @@ io::Task<Result<Client::Opened>> Client::start_tracing(TracingRequest request) {
     status = co_await switch_stackwalk(request.stacks(), deadline);
     stacks_switched = static_cast<bool>(status);
   }
-  auto reply = co_await send_collect(request, deadline);
+  auto reply = co_await send_collect(request, deadline, connected);
   // If this fails, it is tried again before the next session.
   std::ignore = co_await restore_stackwalk(monotonic_now() + second);
 
@@ -169,11 +171,11 @@ io::Task<Result<Client::Opened>> Client::start_tracing(TracingRequest request) {
                    shortfalls(request, stacks_switched)};
 }
 
-std::vector<std::string> Client::shortfalls(const TracingRequest& request, bool stacks_switched) const {
-  std::vector<std::string> found;
+Client::Shortfalls Client::shortfalls(const TracingRequest& request, bool stacks_switched) const {
+  Shortfalls found;
   const auto* stackwalk = find_setting(stackwalk_setting);
   if (!request.stacks() && collect_version_ < 3 && !stacks_switched) {
-    found.push_back(fmt::format(
+    found.of_options.push_back(fmt::format(
         "stacks: false cannot be honoured on .NET {}: stacks are left out of the output, but the app still "
         "pays for "
         "them; {}",
@@ -183,25 +185,25 @@ std::vector<std::string> Client::shortfalls(const TracingRequest& request, bool 
             : "upgrade to .NET 9, or to .NET 8 started with DOTNET_EventPipeEnableStackwalk=1"));
   }
   if (request.stacks() && runtime_major_ >= 8 && is_zero(stackwalk) && !stacks_switched) {
-    found.push_back(fmt::format(
+    found.of_options.push_back(fmt::format(
         "stacks: true cannot be honoured: the app was started with {}=0; remove it or set it to 1",
         stackwalk->first));
   }
   const uint64_t rundown = request.rundown_keywords();
   if (const auto* setting = find_setting("EventPipeRundown"); rundown != 0 && is_zero(setting)) {
-    found.push_back(
+    found.of_rundown.push_back(
         fmt::format("rundown cannot be honoured, so older methods have no names: the app was started with "
                     "{}=0; remove it",
                     setting->first));
   }
   if (rundown != 0 && rundown != full_rundown && collect_version_ < 4) {
-    found.push_back(
+    found.of_rundown.push_back(
         fmt::format("rundown: {:#x} cannot be honoured on .NET {}, which gives the full rundown instead; "
                     "a mask needs .NET 9",
                     rundown, runtime_major_));
   }
   if (rundown == 0 && collect_version_ < 2) {
-    found.emplace_back(
+    found.of_options.emplace_back(
         "rundown: false cannot be honoured by this runtime; upgrade to .NET Core 3.1 or later");
   }
   return found;

@@ -11,11 +11,18 @@ namespace ep::ipc {
 // accepts.
 class Client {
  public:
+  // Options that this runtime could not honour, each with its fix.
+  struct Shortfalls {
+    std::vector<std::string> of_options;
+    std::vector<std::string> of_rundown;
+  };
   struct Opened {
     io::StreamPtr stream;  // must be read until it ends, or closed: an unread one hangs the app's exit
     uint64_t session_id = 0;
-    std::vector<std::string> shortfalls;  // options that this runtime could not honour, each with its fix
+    Shortfalls shortfalls;
   };
+  // Is told of each socket on which a session may start, before the request is sent.
+  using Connected = std::function<void(int socket)>;
 
   Route& route() { return *route_; }
   const Route& route() const { return *route_; }
@@ -28,7 +35,7 @@ class Client {
   void set_environment(Environment environment) { environment_ = std::move(environment); }
   void set_runtime_major(int major) { runtime_major_ = major; }
 
-  io::Task<Result<Opened>> start_tracing(TracingRequest request);
+  io::Task<Result<Opened>> start_tracing(TracingRequest request, Connected connected);
   // Sends nothing if `stream` has been closed by its turn: the id may already be another session's.
   io::Task<Status> stop_tracing(uint64_t session_id, const io::Stream& stream, Timestamp deadline);
   // Does not queue behind other commands.
@@ -41,12 +48,13 @@ class Client {
   };
   class Turn;
 
-  io::Task<Result<Reply>> send(Buffer request, Timestamp deadline);
+  io::Task<Result<Reply>> send(Buffer request, Timestamp deadline, const Connected* connected = nullptr);
   static io::Task<Result<Reply>> exchange(io::StreamPtr connection, Buffer request, Timestamp deadline);
-  io::Task<Result<Reply>> send_collect(const TracingRequest& request, Timestamp deadline);
+  io::Task<Result<Reply>> send_collect(const TracingRequest& request, Timestamp deadline,
+                                       const Connected& connected);
   io::Task<Status> switch_stackwalk(bool on, Timestamp deadline);
   io::Task<Status> restore_stackwalk(Timestamp deadline);
-  std::vector<std::string> shortfalls(const TracingRequest& request, bool stacks_switched) const;
+  Shortfalls shortfalls(const TracingRequest& request, bool stacks_switched) const;
   const Environment::value_type* find_setting(std::string_view name) const;
 
   std::shared_ptr<Route> route_ = std::make_shared<Route>();

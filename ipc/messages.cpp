@@ -140,8 +140,9 @@ Error parse_failure(Bytes payload) {
       return {"the runtime rejected the request as malformed (0x80131384)", EINVAL};
     case 0x80004005:
       return {
-          "the runtime refused (0x80004005): it is exiting, or has its limit of 64 sessions, other tools' "
-          "included",
+          "the runtime failed without giving a cause (0x80004005); it may be exiting, short of memory or "
+          "threads, "
+          "or at its limit of 64 sessions, other tools' included",
           EBUSY};
     default:
       return {fmt::format("the runtime refused with error {:#010x}", result), EIO};

@@ -13,20 +13,25 @@ namespace {
 
 constexpr size_t max_greetings = 256;
 
-Result<std::optional<uint32_t>> find_group(const std::string& name) {
-  if (name.empty()) return std::optional<uint32_t>();
+Result<std::optional<uint32_t>> parse_group_id(const std::string& text) {
+  if (text.empty()) return std::optional<uint32_t>();
   uint32_t id = 0;
-  const std::string_view digits = name;
+  const std::string_view digits = text;
   if (std::from_chars(digits.begin(), digits.end(), id).ptr == digits.end()) return std::optional(id);
-  if (const group* entry = getgrnam(name.c_str())) return std::optional(entry->gr_gid);
-  return fail("discovery.listen: there is no group named '{}'", name);
+  return fail("discovery.listen: there is no group named '{}'", text);
 }
 
 }  // namespace
 
+std::string look_up_group(const std::string& name) {
+  if (parse_group_id(name)) return name;
+  const group* entry = getgrnam(name.c_str());
+  return entry != nullptr ? std::to_string(entry->gr_gid) : name;
+}
+
 Result<std::shared_ptr<PortListener>> PortListener::start(const std::string& path, uint32_t mode,
                                                           const std::string& group, Handler handler) {
-  const auto group_id = find_group(group);
+  const auto group_id = parse_group_id(group);
   if (!group_id) return group_id.error();
   auto socket = io::listen_unix(path, mode, *group_id);
   if (!socket) return socket.error();
@@ -77,7 +82,8 @@ io::Task<> PortListener::greet(io::StreamPtr connection) {
     handler_(*advertise, connection);
   }
   if (advertise && connection) {
-    // It connects again as soon as it has read this, so the pause is what keeps that from being a busy loop.
+    // The runtime connects again as soon as it has read the command. Without a pause, that would be a busy
+    // loop.
     std::ignore = co_await connection->readable(monotonic_now() + 500 * millisecond);
     const Buffer request = resume_request();
     std::ignore = co_await connection->write(request, monotonic_now() + second);

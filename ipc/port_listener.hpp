@@ -6,13 +6,16 @@
 
 namespace ep::ipc {
 
+// The group's number, or the name again if there is no such group. It may block, as it can ask a server.
+std::string look_up_group(const std::string& name);
+
 // The socket that runtimes connect to when DOTNET_DiagnosticPorts names it.
 class PortListener : public std::enable_shared_from_this<PortListener> {
  public:
   // Takes the connection out of its argument to keep it. A runtime whose connection is left is resumed.
   using Handler = std::function<void(const Advertise&, io::StreamPtr&)>;
 
-  // `group` is a name, a number or empty.
+  // `group` is empty, or from look_up_group().
   static Result<std::shared_ptr<PortListener>> start(const std::string& path, uint32_t mode,
                                                      const std::string& group, Handler handler);
   PortListener(std::string path, FileDescriptor socket, Handler handler);

@@ -1,6 +1,7 @@
 #include "nettrace/redactor.hpp"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
 
@@ -34,9 +35,55 @@ bool Redactor::holds_secret_tag(const Value& value) const {
   });
 }
 
+// ILogger sends a record's arguments and its exception as JSON objects of texts.
+void Redactor::redact_json_fields() {
+  json_texts_.clear();
+  secrets_.clear();
+  for (const Value& value : reader_.values()) {
+    if (value.field->type != FieldType::text || !value.field->name.ends_with("Json")) continue;
+    auto object = nlohmann::ordered_json::parse(value.as_text(), nullptr, false);
+    if (!object.is_object() ||
+        !std::ranges::all_of(object, [](const auto& item) { return item.is_primitive(); })) {
+      if (!value.bytes.empty()) json_texts_[value.field] = redacted_text;
+      continue;
+    }
+    const size_t secrets_before = secrets_.size();
+    for (const auto& item : object.items()) {
+      const std::string_view key = item.key();
+      if (!matches(key.substr(key.starts_with('@') ? 1 : 0))) continue;
+      secrets_.push_back(item.value().is_string() ? item.value().get<std::string>() : item.value().dump());
+      item.value() = redacted_text;
+    }
+    if (secrets_.size() > secrets_before) json_texts_[value.field] = object.dump();
+  }
+}
+
+// A template can format a value in its own way. If one is not found in the message, all of the message goes.
+std::string Redactor::without_secrets(const Value& value) const {
+  const std::string message = value.as_text();
+  std::vector<bool> is_secret(message.size());
+  for (const std::string& secret : secrets_) {
+    if (secret.empty()) continue;
+    size_t at = message.find(secret);
+    if (at == std::string::npos) return std::string(redacted_text);
+    for (; at != std::string::npos; at = message.find(secret, at + secret.size()))
+      std::fill_n(is_secret.begin() + static_cast<ptrdiff_t>(at), secret.size(), true);
+  }
+  std::string safe;
+  for (size_t i = 0; i < message.size(); ++i) {
+    if (!is_secret[i]) safe += message[i];
+    if (is_secret[i] && (i == 0 || !is_secret[i - 1])) safe += redacted_text;
+  }
+  return safe;
+}
+
 void Redactor::put_scalar(const Value& value, bool secret) {
   if (value.field->type == FieldType::text) {
     if (secret || holds_secret_tag(value)) return put_text16z(out_, redacted_text);
+    if (const auto json = json_texts_.find(value.field); json != json_texts_.end())
+      return put_text16z(out_, json->second);
+    if (!secrets_.empty() && value.field->name == "FormattedMessage")
+      return put_text16z(out_, without_secrets(value));
     if (value.field->name == "CommandLine") return put_text16z(out_, redact_command_line(value.as_text()));
     put_bytes(out_, value.bytes);
     return put<uint16_t>(out_, 0);
@@ -53,6 +100,7 @@ std::optional<Bytes> Redactor::redact(const Event& event) {
   if (event.payload.empty()) return event.payload;
   if (event.type->fields.empty() || !reader_.read(event)) return std::nullopt;
   out_.clear();
+  redact_json_fields();
   const std::span<const Value> values = reader_.values();
   const auto end_of = [&](size_t begin) {
     size_t end = begin + 1;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "nettrace/payload.hpp"
 
 namespace ep::nettrace {
@@ -21,11 +23,15 @@ class Redactor {
  private:
   bool matches(std::string_view name) const;
   bool holds_secret_tag(const Value& value) const;
+  void redact_json_fields();
+  std::string without_secrets(const Value& value) const;
   void put_scalar(const Value& value, bool secret);
 
   std::vector<std::string> globs_;
   PayloadReader reader_;
   Buffer out_;
+  std::map<const Field*, std::string> json_texts_;  // of the event's JSON fields that held a secret
+  std::vector<std::string> secrets_;                // their values, which a formatted message repeats
 };
 
 }  // namespace ep::nettrace

@@ -314,6 +314,7 @@ void StreamReader::note_sequence(uint64_t thread, uint32_t first, uint32_t last)
   // A step back is a new thread with a reused id.
   const auto missing = static_cast<int32_t>(first - entry->second - 1);
   if (missing > 0 && first != 1) lost_ += static_cast<uint32_t>(missing);
+  if (first == 1) ++threads_begun_;
   entry->second = last;
 }
 

@@ -54,6 +54,8 @@ class StreamReader {
   // No event still to come is older than this.
   Timestamp sorted_until() const { return sorted_until_; }
   uint64_t lost() const { return lost_; }
+  // How many threads have numbered an event as their first.
+  uint64_t threads_begun() const { return threads_begun_; }
   // The length of the stream up to the end of its last whole object, without the end tag.
   uint64_t whole_bytes() const { return offset_; }
   uint32_t next_free_type_id() const { return static_cast<uint32_t>(types_->size()); }
@@ -96,6 +98,7 @@ class StreamReader {
   BlockPtr block_;
   Timestamp sorted_until_ = 0;
   uint64_t lost_ = 0;
+  uint64_t threads_begun_ = 0;
 };
 
 }  // namespace ep::nettrace

@@ -33,7 +33,7 @@ add_dependencies(analysis_tests eventpiped)
 eventpiped_tests(fixtures test_support)
 eventpiped_tests(fuzz ep_daemon ep_report nlohmann_json::nlohmann_json)
 eventpiped_tests(daemon test_support nlohmann_json::nlohmann_json
-  GROUPS cycles disk files harm outputs reach record reload schedule sessions)
+  GROUPS churn cycles disk files harm outputs providers reach record reload room schedule sessions stall)
 add_dependencies(daemon_tests eventpiped)
 eventpiped_tests(daemon_units ep_daemon test_support)
 eventpiped_tests(ipc ep_ipc)

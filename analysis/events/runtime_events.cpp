@@ -85,6 +85,14 @@ uint64_t decode_heap_bytes(const nettrace::Event& event) {
   return bytes + in.u64();  // the pinned heap, from version 2
 }
 
+bool is_gc_settings(const nettrace::EventType& type) {
+  return type.kind == nettrace::Kind::rundown_other && type.id == 10;
+}
+
+uint64_t decode_heap_limit(const nettrace::Event& event) {
+  return Cursor(event.payload).u64();
+}
+
 SuspendBegin decode_suspend_begin(const nettrace::Event& event) {
   const uint32_t reason = Cursor(event.payload).u32();
   return {.for_gc = reason == 1 || reason == 6,

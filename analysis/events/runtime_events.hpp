@@ -19,6 +19,10 @@ GcStart decode_gc_start(const nettrace::Event& event);
 // GCHeapStats: the size of all generations together.
 uint64_t decode_heap_bytes(const nettrace::Event& event);
 
+// The rundown's GCSettings, which has no Kind: the heap's hard limit, or 0.
+bool is_gc_settings(const nettrace::EventType& type);
+uint64_t decode_heap_limit(const nettrace::Event& event);
+
 struct SuspendBegin {
   bool for_gc = false;
   bool prepares_background_gc = false;

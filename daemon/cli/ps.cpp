@@ -4,7 +4,7 @@
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/locations.hpp"
 #include "daemon/control/control.hpp"
-#include "daemon/service/status.hpp"
+#include "daemon/control/wording.hpp"
 
 namespace ep::cli {
 namespace {

@@ -7,6 +7,7 @@
 #include "config/record_options.hpp"
 #include "daemon/cli/commands.hpp"
 #include "daemon/service/single_recording.hpp"
+#include "daemon/sources/eventpipe/standby.hpp"
 #include "ipc/procfs.hpp"
 
 namespace ep::cli {
@@ -54,6 +55,7 @@ int record_one(RecordArguments arguments) {
   }
 
   log::set_level(log::Level::warning);
+  if (const Status standby = daemon::standby::start(); !standby) log::warning("{}", standby.error().message);
   log::write_in_background();
   // Never destroyed: tasks that are still waiting refer to it.
   static auto& recording = *new daemon::SingleRecording(std::move(request));

@@ -8,7 +8,8 @@
 #include "base/log.hpp"
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/locations.hpp"
-#include "daemon/service/daemon.hpp"
+#include "daemon/control/daemon.hpp"
+#include "daemon/sources/eventpipe/standby.hpp"
 
 namespace ep::cli {
 namespace {
@@ -46,6 +47,7 @@ int run_daemon(const RunArguments& arguments) {
                  : level == "info"    ? log::Level::info
                  : level == "warning" ? log::Level::warning
                                       : log::Level::error);
+  if (const Status standby = daemon::standby::start(); !standby) log::warning("{}", standby.error().message);
   log::write_in_background();
 
   const Locations& locations = arguments.locations;
@@ -56,7 +58,7 @@ int run_daemon(const RunArguments& arguments) {
   daemon::Daemon::Exit exit = cannot_start;
   io::run(the_daemon.run(exit));
   log::flush();
-  // Destructors of statics would pull the ground from under a sink's thread.
+  // A sink's thread is still running, and uses the statics that exit() would destroy.
   if (exit == stuck_sinks) std::_Exit(exit_success);
   return exit == clean ? exit_success : exit == bad_policy ? exit_usage : exit_failure;
 }

@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "config/names.hpp"
-#include "daemon/service/status.hpp"
+#include "daemon/control/wording.hpp"
 
 namespace ep::daemon {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "base/text.hpp"
 #include "config/names.hpp"
-#include "daemon/service/status.hpp"
+#include "daemon/control/wording.hpp"
 
 namespace ep::daemon {
 namespace {
@@ -121,30 +121,6 @@ std::string_view state_name(RecordingState state) {
   return names[static_cast<size_t>(state)];
 }
 
-ProcessRow describe(const Process& process) {
-  const ProcessFacts& facts = process.facts();
-  const auto& socket = process.client().route().socket();
-  return {facts.pid,
-          process.host_pid(),
-          facts.instance,
-          facts.name,
-          facts.version,
-          facts.command_line,
-          socket ? socket->path : "",
-          "",
-          process.warnings};
-}
-
-ProcessList list_processes(const ProcessTable& table) {
-  ProcessList list{.warnings = table.problems()};
-  for (const ProcessPtr& process : table.processes()) list.processes.push_back(describe(*process));
-  for (const Unreachable& entry : table.unreachable()) {
-    list.processes.push_back({.pid = entry.pid, .socket = entry.socket, .problem = entry.reason});
-  }
-  std::ranges::stable_sort(list.processes, {}, &ProcessRow::pid);
-  return list;
-}
-
 std::string to_text(const ProcessList& list) {
   Table table({"PID", "NAME", "RUNTIME", "INSTANCE", "COMMAND"});
   for (const ProcessRow& row : list.processes) {
@@ -165,6 +141,7 @@ std::string to_text(const DaemonStatus& status) {
   for (const ProcessRow& row : status.processes.processes) {
     if (!row.problem.empty())
       out += prefixed_lines(fmt::format("cannot reach pid {}", row.pid), {row.problem});
+    out += prefixed_lines(fmt::format("warning: pid {}", row.pid), row.warnings);
   }
   out += "\n" + recordings_text(status.recordings);
   if (!status.sinks.empty()) out += "\n" + sinks_text(status.sinks);

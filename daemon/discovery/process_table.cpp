@@ -13,10 +13,7 @@
 namespace ep::daemon {
 namespace {
 
-constexpr size_t max_unreachable = 256;
 constexpr int max_runtimes_per_peer = 16;
-constexpr size_t max_doubtful_sockets = 16;
-constexpr Nanos listener_check_interval = 2 * second;
 constexpr Nanos host_scan_interval = 2 * second;
 // Whatever happens to its sessions, a suspended app waits no longer than this.
 constexpr Nanos longest_suspension = 750 * millisecond;
@@ -64,42 +61,15 @@ class ProcessTable::Busy {
   ProcessTable* table_;
 };
 
-Status ProcessTable::listen(const std::optional<config::Listener>& settings) {
-  // The old one goes first, as the new one may have its path.
-  close_listener();
-  if (!settings) return {};
-  auto started = ipc::PortListener::start(settings->path, settings->mode, settings->group,
-                                          [this](const ipc::Advertise& advertise, io::StreamPtr& connection) {
-                                            port_connected(advertise, connection);
-                                          });
-  if (!started) return started.error();
-  listener_ = *started;
-  return {};
-}
+ProcessTable::ProcessTable(Handlers handlers)
+    : handlers_(std::move(handlers)),
+      listener_([this](const ipc::Advertise& advertise, io::StreamPtr& connection) {
+        port_connected(advertise, connection);
+      }) {}
 
-// Suspended apps wait for ever on a listener whose file has been deleted, or could not be made.
-void ProcessTable::keep_listening() {
-  const Status status = is_listening() ? Status() : listen(discovery_.listen);
-  const std::string problem = status ? "" : status.error().message;
-  if (std::exchange(listener_problem_, problem) != problem && !status)
-    log::error("{}; trying again", problem);
-  listener_check_.set(discovery_.listen && !stopped_ ? monotonic_now() + listener_check_interval : never);
-}
-
-bool ProcessTable::is_listening() const {
-  return !discovery_.listen || (listener_ && listener_->is_reachable());
-}
-
-Status ProcessTable::configure(const config::Discovery& discovery, ListenerFailure on_failure) {
-  if (discovery.listen != discovery_.listen) {
-    Status listening = listen(discovery.listen);
-    if (!listening && on_failure == ListenerFailure::refuse) {
-      keep_listening();
-      return listening;
-    }
-  }
+Status ProcessTable::configure(const config::Discovery& discovery, Listener::OnFailure on_failure) {
+  if (Status listening = listener_.configure(discovery.listen, on_failure); !listening) return listening;
   const config::Discovery before = std::exchange(discovery_, discovery);
-  keep_listening();
   if (!folders_ || discovery.directories != before.directories) {
     folders_ = std::make_unique<ipc::SocketFolders>(
         discovery.directories,
@@ -118,23 +88,21 @@ void ProcessTable::stop() {
   stopped_ = true;
   ++scan_generation_;
   folders_.reset();
-  listener_check_.set(never);
+  listener_.stop_checking();
   changed_.notify();
-}
-
-void ProcessTable::close_listener() {
-  if (listener_) std::exchange(listener_, nullptr)->stop();
 }
 
 io::Task<> ProcessTable::settle(Timestamp deadline) {
   while (busy_ > 0 && monotonic_now() < deadline) co_await changed_.wait(deadline);
 }
 
-void ProcessTable::add_socket(const std::string& path) {
+void ProcessTable::add_socket(const std::string& path, int host_pid) {
+  const auto refuse = [&](std::string reason) {
+    unreachable_.set(path, {pid_in_socket_name(path), path, std::move(reason), 0, {}, host_pid});
+  };
   auto socket = ipc::SocketFile::open(path);
   if (!socket) {
-    if (socket.error().code == EACCES)
-      set_unreachable(path, {pid_in_socket_name(path), path, socket.error().message});
+    if (socket.error().code == EACCES) refuse(socket.error().message);
     return;
   }
   if (sockets_.contains(socket->identity)) return;
@@ -144,21 +112,18 @@ void ProcessTable::add_socket(const std::string& path) {
     if (!probe && probe.error().code == ECONNREFUSED) return;
   }
   if (sockets_.size() >= 2 * max_processes) {
-    return set_unreachable(path,
-                           {pid_in_socket_name(path), path,
-                            fmt::format("there are more than the limit of {} processes", max_processes)});
+    return refuse(fmt::format("there are more than the limit of {} processes", max_processes));
   }
   sockets_.insert(socket->identity);
-  io::spawn(shared_from_this(), meet_socket(std::move(*socket), Busy(*this)));
+  io::spawn(shared_from_this(), meet_socket(std::move(*socket), host_pid, Busy(*this)));
 }
 
-io::Task<> ProcessTable::meet_socket(ipc::SocketFile socket, Busy busy) {
-  auto process = std::make_shared<Process>(ipc::Client());
+io::Task<> ProcessTable::meet_socket(ipc::SocketFile socket, int host_pid, Busy busy) {
+  auto process = std::make_shared<Process>(socket.created < orphans_before_);
   ipc::Route& route = process->client().route();
   route.add_socket(std::move(socket));
   const std::string path = route.socket()->path;
   const NodeId node = route.socket()->identity;
-  process->may_have_orphans = route.socket()->created < orphans_before_;
 
   Backoff backoff(second, 30 * second);
   Nanos refusal_wait = 2 * millisecond;
@@ -171,11 +136,13 @@ io::Task<> ProcessTable::meet_socket(ipc::SocketFile socket, Busy busy) {
       co_await io::sleep_for(refusal_wait *= 2);
     } else {
       std::string reason = identified.error().message;
-      if (code == EACCES) reason += closed_listener_problem(route.socket()->owner);
+      if (code == EACCES) reason += listener_.why_closed_to(route.socket()->owner);
       if (code != EACCES) reason = fmt::format("{} does not answer as a .NET runtime does: {}", path, reason);
-      const bool is_doubtful = code == EACCES && !names_live_process(path);
-      set_unreachable(path, {pid_in_socket_name(path), path, std::move(reason),
-                             is_doubtful ? route.socket()->created : 0, route.socket()->owner});
+      const auto look = [path] { return names_live_process(path); };
+      const Result<bool> is_live = co_await read_proc(static_cast<int>(pid_in_socket_name(path)), look);
+      const bool is_doubtful = code == EACCES && !(is_live && *is_live);
+      unreachable_.set(path, {pid_in_socket_name(path), path, std::move(reason),
+                              is_doubtful ? route.socket()->created : 0, route.socket()->owner, host_pid});
       busy.end();
       if (code == EACCES) break;  // a change of its mode or owner brings it here again
       co_await io::sleep_for(backoff.next());
@@ -191,8 +158,8 @@ io::Task<> ProcessTable::meet_socket(ipc::SocketFile socket, Busy busy) {
       known_route.add_socket(route.take_socket());
       co_return;
     }
-  } else if (const Status room = check_room(route.peer()); identified && !room) {
-    set_unreachable(path, {process->facts().pid, path, room.error().message});
+  } else if (const Status room = check_limits(route.peer()); identified && !room) {
+    unreachable_.set(path, {process->facts().pid, path, room.error().message, 0, {}, host_pid});
   } else if (identified && !stopped_) {
     entries_[process->facts().instance].process = process;
     io::spawn(shared_from_this(), follow(process, process->facts().instance));
@@ -202,8 +169,9 @@ io::Task<> ProcessTable::meet_socket(ipc::SocketFile socket, Busy busy) {
   sockets_.erase(node);
 }
 
-// An entry lasts as long as its peer does, so one that invents cookies could take every place.
-Status ProcessTable::check_room(const io::Peer& peer) const {
+// An entry lasts as long as its peer process does. Without a limit, a peer that invents cookies could fill
+// the table.
+Status ProcessTable::check_limits(const io::Peer& peer) const {
   if (entries_.size() >= max_processes)
     return fail("there are more than the limit of {} processes", max_processes);
   const auto is_of_peer = [&](const auto& entry) {
@@ -228,17 +196,16 @@ void ProcessTable::port_connected(const ipc::Advertise& advertise, io::StreamPtr
   auto known = entries_.find(instance);
   if (known == entries_.end()) {
     if (stopped_) return;
-    if (const Status room = check_room(peer); !room) {
-      if (may_log()) log::warning("pid {} is not traced: {}", advertise.pid, room.error().message);
+    if (const Status room = check_limits(peer); !room) {
+      if (lines_.allows()) log::warning("pid {} is not traced: {}", advertise.pid, room.error().message);
       return;
     }
-    const auto process = std::make_shared<Process>(ipc::Client());
-    process->may_have_orphans = utc_now() < orphans_before_ + reconnect_time;
+    const auto process = std::make_shared<Process>(utc_now() < orphans_before_ + reconnect_time);
     known = entries_.emplace(instance, Entry{process}).first;
     io::spawn(shared_from_this(), follow(process, instance));
     io::spawn(shared_from_this(), meet_through_port(process, advertise, Busy(*this)));
   } else if (!same_peer(known->second.process->client().route().peer(), peer)) {
-    if (may_log())
+    if (lines_.allows())
       log::warning("ignoring pid {}, uid {}: it claims another process's cookie", peer.pid, peer.uid);
     return;
   }
@@ -256,11 +223,11 @@ io::Task<> ProcessTable::meet_through_port(ProcessPtr process, ipc::Advertise ad
     busy.end();
     co_await io::sleep_for(backoff.next());
     if (process->gone()) co_return;
-    set_unreachable(instance,
-                    {advertise.pid, "", "it connected, but does not answer: " + identified.error().message});
+    unreachable_.set(UnreachableList::Cookie{instance},
+                     {advertise.pid, "", "it connected, but does not answer: " + identified.error().message});
     identified = co_await process->identify();
   }
-  unreachable_.erase(instance);
+  unreachable_.erase(UnreachableList::Cookie{instance});
   if (identified && process->facts().instance == instance && !stopped_ && !process->gone()) admit(process);
 }
 
@@ -286,9 +253,8 @@ io::Task<> ProcessTable::resume(ProcessPtr process, Busy busy) {
 
 void ProcessTable::admit(const ProcessPtr& process) {
   entries_.at(process->facts().instance).admitted = true;
-  warn_of_closed_listener(*process);
-  for (const std::string& warning : process->warnings) {
-    if (may_log()) log::warning("{}: {}", process->label(), warning);
+  for (const std::string& warning : warnings(*process)) {
+    if (lines_.allows()) log::warning("{}: {}", process->label(), warning);
   }
   if (handlers_.found) handlers_.found(process);
   process->changed.notify();
@@ -313,7 +279,7 @@ io::Task<> ProcessTable::follow_start_up(ProcessPtr process) {
 io::Task<> ProcessTable::follow(ProcessPtr process, std::string instance) {
   co_await process->wait_for_exit();
   if (const auto& socket = process->client().route().socket()) sockets_.erase(socket->identity);
-  unreachable_.erase(instance);
+  unreachable_.erase(UnreachableList::Cookie{instance});
   const bool admitted = entries_.at(instance).admitted;
   entries_.erase(instance);
   if (admitted && handlers_.gone) handlers_.gone(process);
@@ -326,21 +292,17 @@ io::Task<> ProcessTable::scan_host(uint64_t generation, Busy busy) {
     const auto listing = co_await read_proc(process_list_queue, &ipc::HostScan::list);
     if (generation != scan_generation_) break;
     const ipc::HostScan::Changes changes = listing ? scan.update(*listing) : ipc::HostScan::Changes();
-    for (const int pid : changes.gone) {
-      const std::string prefix = fmt::format("/proc/{}/", pid);
-      std::erase_if(unreachable_, [&](const auto& entry) { return entry.first.starts_with(prefix); });
-    }
+    for (const int pid : changes.gone) unreachable_.process_ended(pid);
     for (const int pid : changes.due) {
       const auto look = [pid] { return ipc::find_socket_of(pid); };
       const auto socket = co_await read_proc(pid, look, second);
       if (generation != scan_generation_) co_return;
       if (!socket || !scan.is_news(pid, *socket)) continue;
-      const std::string key = fmt::format("/proc/{}/", pid);
-      unreachable_.erase(key);
+      unreachable_.erase(pid);
       if (*socket) {
-        add_socket(**socket);
+        add_socket(**socket, pid);
       } else {
-        set_unreachable(key, {static_cast<uint32_t>(pid), "", socket->error().message});
+        unreachable_.set(pid, {static_cast<uint32_t>(pid), "", socket->error().message, 0, {}, pid});
       }
     }
     hidden_processes_ = scan.hidden();
@@ -349,45 +311,18 @@ io::Task<> ProcessTable::scan_host(uint64_t generation, Busy busy) {
   }
 }
 
-// Empty if the mode of the listener lets that user in. We cannot know its groups.
-std::string ProcessTable::closed_listener_problem(uint32_t uid) const {
-  const auto& listen = discovery_.listen;
-  if (!listen || uid == 0 || uid == geteuid() || (listen->mode & 0002) != 0) return {};
-  return fmt::format(
-      "; uid {} may not connect to the listener {}, which belongs to uid {} and has mode {:04o}, unless "
-      "through its group: set discovery.listen's mode to 0666, or its group to the app's with mode 0660",
-      uid, listen->path, geteuid(), listen->mode);
-}
-
-void ProcessTable::warn_of_closed_listener(Process& process) const {
+std::vector<std::string> ProcessTable::warnings(const Process& process) const {
+  std::vector<std::string> all;
+  if (const auto& failure = process.environment_failure())
+    all.push_back("its environment could not be read, so match.env cannot hold: " + failure->message);
+  const auto entry = entries_.find(process.facts().instance);
   const auto ports = process.facts().environment.find("DOTNET_DiagnosticPorts");
-  if (!discovery_.listen || ports == process.facts().environment.end()) return;
-  if (entries_.at(process.facts().instance).resumed) return;
-  if (ports->second.find(file_name(discovery_.listen->path)) == std::string::npos) return;
-  const std::string problem = closed_listener_problem(process.uid());
-  if (!problem.empty())
-    process.warnings.push_back("it has not connected, and if suspended it is waiting" + problem);
-}
-
-// Ten lines at once, and then one every ten seconds.
-bool ProcessTable::may_log() {
-  const Timestamp now = monotonic_now();
-  if (log_budget_at_ > now + 90 * second) return false;
-  log_budget_at_ = std::max(log_budget_at_, now) + 10 * second;
-  return true;
-}
-
-void ProcessTable::set_unreachable(const std::string& key, Unreachable entry) {
-  const auto known = unreachable_.find(key);
-  if (known == unreachable_.end() && unreachable_.size() >= max_unreachable) return;
-  if (known == unreachable_.end() && may_log())
-    log::warning("cannot reach pid {}: {}", entry.pid, entry.reason);
-  unreachable_[key] = std::move(entry);
-  std::set<std::pair<UtcTime, std::string>> doubtful;
-  for (const auto& [path, listed] : unreachable_) {
-    if (listed.doubtful_since != 0) doubtful.emplace(listed.doubtful_since, path);
-  }
-  if (doubtful.size() > max_doubtful_sockets) unreachable_.erase(doubtful.begin()->second);
+  const bool should_have_connected = entry != entries_.end() && !entry->second.resumed &&
+                                     ports != process.facts().environment.end() &&
+                                     listener_.is_named_in(ports->second);
+  if (const std::string why = listener_.why_closed_to(process.uid()); should_have_connected && !why.empty())
+    all.push_back("it has not connected, and if suspended it is waiting" + why);
+  return all;
 }
 
 std::vector<ProcessPtr> ProcessTable::processes() const {
@@ -399,9 +334,7 @@ std::vector<ProcessPtr> ProcessTable::processes() const {
 }
 
 std::vector<Unreachable> ProcessTable::unreachable() const {
-  std::vector<Unreachable> all;
-  all.reserve(unreachable_.size());
-  for (const auto& [key, entry] : unreachable_) all.push_back(entry);
+  std::vector<Unreachable> all = unreachable_.list();
   // A socket may be closed to us while its process has come in through the listener. Others may share its
   // pid.
   for (const ProcessPtr& process : processes()) {
@@ -415,7 +348,7 @@ std::vector<Unreachable> ProcessTable::unreachable() const {
 
 std::vector<std::string> ProcessTable::problems() const {
   std::vector<std::string> all;
-  if (!listener_problem_.empty()) all.push_back(listener_problem_);
+  if (!listener_.problem().empty()) all.push_back(listener_.problem());
   if (folders_) {
     for (const auto& [folder, problem] : folders_->problems()) all.push_back(problem);
   }

@@ -12,7 +12,6 @@
 namespace ep::daemon {
 namespace {
 
-constexpr size_t max_sampler_windows = 256;
 constexpr Nanos exit_probe_interval = 2 * second;
 // A child may have inherited a session's socket, and then no end of the stream ever comes.
 constexpr Nanos drain_after_exit = 2 * second;
@@ -43,21 +42,6 @@ ipc::ProcessInfo info_from_socket(const ipc::SocketFile& socket) {
 }
 
 }  // namespace
-
-void SamplerWindows::open(Timestamp time) {
-  if (open_++ > 0) return;
-  windows_.emplace_back(time, never);
-  if (windows_.size() > max_sampler_windows) windows_.pop_front();
-}
-
-void SamplerWindows::close(Timestamp time) {
-  if (--open_ == 0) windows_.back().second = time;
-}
-
-bool SamplerWindows::contains(Timestamp time) const {
-  const auto window = std::ranges::lower_bound(windows_, time, {}, &std::pair<Timestamp, Timestamp>::second);
-  return window != windows_.end() && window->first <= time;
-}
 
 std::string Process::label() const {
   return fmt::format("{} (pid {})", facts_.name, facts_.pid);
@@ -96,16 +80,15 @@ io::Task<Status> Process::identify() {
     Status read;
     if (!is_old) read = co_await client_.read_environment();
     if (!read && read.error().code == ETIMEDOUT) co_return read;
-    if (!read)
-      warnings.push_back("its environment could not be read, so match.env cannot hold: " +
-                         read.error().message);
+    if (!read) environment_failure_ = read.error();
     facts_.environment = client_.environment();
     facts_.instance = info->cookie.text();
     facts_.pid = info->pid;
     facts_.version = info->version;
     const Timestamp now = monotonic_now();
-    start_up.found(socket ? now - (utc_now() - socket->created) : now, now,
-                   asks_to_be_suspended(facts_.environment));
+    facts_.started = std::min(now, socket ? now - (utc_now() - socket->created) : now);
+    facts_.starts_suspended = asks_to_be_suspended(facts_.environment);
+    start_up.found(facts_.started, now, facts_.starts_suspended);
   }
   start_up.saw_command_line(own_command_line, monotonic_now());
   facts_.name =

@@ -7,25 +7,11 @@
 
 namespace ep::daemon {
 
-class NameTracker;
-class SharedSession;
-
-// The times at which our own sessions had the runtime's sampler on, which suspends the app at each tick.
-class SamplerWindows {
- public:
-  void open(Timestamp time);
-  void close(Timestamp time);
-  bool contains(Timestamp time) const;
-
- private:
-  int open_ = 0;
-  std::deque<std::pair<Timestamp, Timestamp>> windows_;
-};
-
-// One runtime, from when it is found until it ends, with what its recordings share.
+// One runtime, from when it is found until it ends: who it is, and whether it lives.
 class Process : public std::enable_shared_from_this<Process> {
  public:
-  explicit Process(ipc::Client client) : client_(std::move(client)) {}
+  // `predates_daemon` is true if an earlier daemon may have left sessions in it.
+  explicit Process(bool predates_daemon = false) : predates_daemon_(predates_daemon) {}
 
   ipc::Client& client() { return client_; }
   const ipc::Client& client() const { return client_; }
@@ -40,6 +26,9 @@ class Process : public std::enable_shared_from_this<Process> {
   // started.
   io::Task<Status> identify();
   bool identified() const { return !facts_.name.empty(); }
+  // Why facts() has no environment, if that could not be read.
+  const std::optional<Error>& environment_failure() const { return environment_failure_; }
+  bool predates_daemon() const { return predates_daemon_; }
 
   // Ends when the process has.
   io::Task<> wait_for_exit();
@@ -50,12 +39,13 @@ class Process : public std::enable_shared_from_this<Process> {
   // Its sessions ended without the end tag that an orderly exit gives them.
   bool vanished() const { return saw_cut_stream_ && !saw_end_tag_; }
 
-  // For sources.
+  // A source that is opening delays the resuming of a suspended app. An open session shows that it lives.
   void source_opening() { ++opening_sources_; }
   void source_settled();
   void session_opened();
   enum class SessionEnd : uint8_t { by_us, end_tag, cut };
   void session_ended(SessionEnd how);
+  int opening_sources() const { return opening_sources_; }
   int open_sessions() const { return open_sessions_; }
   // So that a suspended app is resumed with its sessions open.
   io::Task<> wait_for_sources(Timestamp deadline);
@@ -64,15 +54,8 @@ class Process : public std::enable_shared_from_this<Process> {
 
   // Notified when any of the above changes.
   io::Signal changed;
-  std::vector<std::string> warnings;
   StartUp start_up;
   ThreadTable threads;
-  SamplerWindows sampler_windows;
-  std::weak_ptr<NameTracker> names;
-  std::array<std::weak_ptr<SharedSession>, 2> shared_sessions;  // by config::SharedProvider
-  // It was there before this daemon, so an earlier one may have left sessions in it.
-  bool may_have_orphans = false;
-  Timestamp orphans_cleared_at = 0;
 
  private:
   io::Task<> watch_pid(std::shared_ptr<io::Stream> pid_stream);
@@ -81,6 +64,8 @@ class Process : public std::enable_shared_from_this<Process> {
 
   ipc::Client client_;
   ProcessFacts facts_;
+  bool predates_daemon_;
+  std::optional<Error> environment_failure_;
   int opening_sources_ = 0;
   int open_sessions_ = 0;
   bool saw_end_tag_ = false;

@@ -4,6 +4,8 @@
 #include <map>
 #include <string>
 
+#include "base/time.hpp"
+
 namespace ep::daemon {
 
 struct ProcessFacts {
@@ -14,6 +16,8 @@ struct ProcessFacts {
   std::string version;
   int major = 0;
   std::map<std::string, std::string> environment;
+  Timestamp started = 0;  // when it made its socket or, without one, when it was found
+  bool starts_suspended = false;
 };
 
 }  // namespace ep::daemon

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/wall_clock.hpp"
+#include "config/presets.hpp"
 #include "daemon/sources/source.hpp"
 
 namespace ep::daemon {
@@ -20,11 +21,13 @@ uint64_t Pipeline::Totals::all_lost() const {
   return std::accumulate(lost.begin(), lost.end(), uint64_t{0});
 }
 
-Pipeline::Pipeline(ProcessPtr process, const config::Policy& policy, bool with_activities,
-                   std::shared_ptr<const nettrace::MethodMap> names, Emit emit)
-    : process_(std::move(process)), stacks_(policy.stacks), names_(std::move(names)), emit_(std::move(emit)) {
+Pipeline::Pipeline(AttachmentPtr attachment, const config::Policy& policy, Emit emit)
+    : attachment_(std::move(attachment)),
+      process_(attachment_->process),
+      stacks_(policy.stacks),
+      emit_(std::move(emit)) {
   if (!policy.redact.empty()) redactor_.emplace(policy.redact);
-  if (with_activities && policy.cpu) activities_.emplace();
+  if (config::has_preset(policy, config::Preset::activities) && policy.cpu) activities_.emplace();
 }
 
 uint32_t Pipeline::add_input(Selection selection) {
@@ -53,6 +56,7 @@ void Pipeline::ask_for_thread_names(const nettrace::Block& block) {
 
 void Pipeline::add_gap(const nettrace::Gap& gap) {
   totals_.lost[static_cast<size_t>(gap.reason)] += gap.events;
+  totals_.missed[static_cast<size_t>(gap.reason)] += gap.length;
   const auto same = std::ranges::find(gaps_, gap.reason, &nettrace::Gap::reason);
   if (same == gaps_.end()) return gaps_.push_back(gap);
   same->events += gap.events;
@@ -88,7 +92,7 @@ void Pipeline::take(const nettrace::Event& event, Timestamp until) {
   Selection& selection = inputs_[merger_.origin()];
   const Selection::Verdict verdict = selection.verdict(*event.type);
   if (verdict == Selection::Verdict::drop) return;
-  if (verdict == Selection::Verdict::look_closer && !selection.keeps(event, process_->sampler_windows))
+  if (verdict == Selection::Verdict::look_closer && !selection.keeps(event, attachment_->sampler_windows))
     return;
 
   // Within a batch an address means one method, which is what lets a file name it.

@@ -18,14 +18,16 @@ class Pipeline {
     uint64_t events = 0;
     uint64_t bytes = 0;
     std::array<uint64_t, nettrace::gap_reason_count> lost{};
+    std::array<Nanos, nettrace::gap_reason_count> missed{};  // time in which nobody could count the events
 
     uint64_t all_lost() const;
   };
   using Emit = std::function<void(const nettrace::BatchPtr&)>;
 
-  // `names` may be null.
-  Pipeline(ProcessPtr process, const config::Policy& policy, bool with_activities,
-           std::shared_ptr<const nettrace::MethodMap> names, Emit emit);
+  Pipeline(AttachmentPtr attachment, const config::Policy& policy, Emit emit);
+
+  // A batch then ends where an address is reused for another method.
+  void use_names(std::shared_ptr<const nettrace::MethodMap> names) { names_ = std::move(names); }
 
   // Gives the number to push() its blocks under.
   uint32_t add_input(Selection selection);
@@ -47,6 +49,7 @@ class Pipeline {
   void ask_for_thread_names(const nettrace::Block& block);
   void flush();
 
+  AttachmentPtr attachment_;
   ProcessPtr process_;
   bool stacks_;
   std::shared_ptr<const nettrace::MethodMap> names_;

@@ -2,9 +2,12 @@
 
 #include <set>
 
+#include "daemon/recording/inputs.hpp"
+#include "daemon/recording/outputs.hpp"
 #include "daemon/recording/pipeline.hpp"
+#include "daemon/recording/rate_limit.hpp"
+#include "daemon/recording/source_keeper.hpp"
 #include "daemon/sources/sampling/samplers.hpp"
-#include "sinks/sink.hpp"
 
 namespace ep::daemon {
 
@@ -18,9 +21,7 @@ struct RecordingStatus {
   std::optional<SamplerStatus> cpu;
 };
 
-using SinkPtr = std::shared_ptr<sinks::Sink>;
-
-// One policy on one process. It keeps its sources open, reopens those that fail, and feeds its sinks.
+// One policy on one process. It connects the sources to the pipeline, and the pipeline to the outputs.
 class Recording : public std::enable_shared_from_this<Recording> {
  public:
   // Any may be empty.
@@ -32,17 +33,14 @@ class Recording : public std::enable_shared_from_this<Recording> {
     // After that, when the sinks that are waited for have closed their files.
     std::function<void(const std::vector<std::string>& files)> files_whole;
   };
-  struct Destination {
-    SinkPtr sink;
-    bool waited_for = false;
-    bool operator==(const Destination&) const = default;
-  };
+  using PlanInputs = std::function<decltype(plan_inputs)>;
 
-  Recording(ProcessPtr process, config::Policy policy);
+  Recording(AttachmentPtr attachment, config::Policy policy, PlanInputs plan = plan_inputs);
 
+  // Whatever goes wrong in it, the recording can be stopped and then finishes as usual.
   void start(Handlers handlers);
-  // May change at any time, without touching the sessions.
-  void set_outputs(std::vector<Destination> destinations, const config::StringMap& labels);
+  // The destinations may change at any time, without touching the sessions.
+  Outputs& outputs() { return outputs_; }
   // It finishes once its sources have drained. It does so by itself when the process ends.
   void stop();
   // Gives up on the sources.
@@ -55,69 +53,46 @@ class Recording : public std::enable_shared_from_this<Recording> {
   bool stopping() const { return stopping_; }
   bool finished() const { return finished_; }
   const config::Policy& policy() const { return policy_; }
-  const ProcessPtr& process() const { return process_; }
+  const ProcessPtr& process() const { return attachment_->process; }
   RecordingStatus status() const;
 
  private:
-  struct Slot {
-    std::function<SourcePtr()> make;
-    uint32_t input = 0;
-    bool is_shared = false;
-    SourcePtr source;
-    Timestamp opened_at = 0;
-    Timestamp down_since = 0;  // if it broke while streaming
-    Timestamp retry_at = 0;
-    Backoff backoff{second, minute};
-    std::optional<Error> failure;
-  };
-
-  void add_slots();
-  void add_slot(Selection selection, std::function<SourcePtr()> make);
-  void open(Slot& slot);
-  void source_changed(Slot& slot);
-  void add_gap_since(nettrace::GapReason reason, Timestamp since, Timestamp now);
-  Timestamp announce_throttling(Timestamp now);
-  Timestamp tend_sources();
-  void count_for_rate(uint64_t events);
-  io::Task<> run();
-  io::Task<> finish();
+  void add_sources();
+  io::Task<> run(Handlers handlers);
+  io::Task<Status> collect();
+  io::Task<Status> drain();
   nettrace::Ending ending() const;
 
+  void take_block(size_t source, const nettrace::BlockPtr& block);
+  void take_loss(size_t source, nettrace::Gap gap);
+  void take_gap(const nettrace::Gap& gap);
+  void count_for_rate(uint64_t events, Timestamp first, Timestamp last);
   void release_ready_events();
   void deliver(const nettrace::BatchPtr& batch);
-  void end_outputs(nettrace::Ending ending, bool is_last);
+  nettrace::Origin describe() const;
+
+  RecordingState state() const;
   std::vector<std::string> warnings() const;
   void log_new_warnings();
 
-  ProcessPtr process_;
+  AttachmentPtr attachment_;
   config::Policy policy_;
-  config::Plan plan_;
-  Handlers handlers_;
+  PlanInputs plan_;
+  std::vector<std::string> plan_warnings_;
+  std::vector<bool> shares_losses_;  // by source
   std::shared_ptr<NameTracker> names_;
+
+  SourceKeeper sources_;
+  RateLimit rate_limit_;
   Pipeline pipeline_;
   io::Alarm release_alarm_;
-  std::deque<Slot> slots_;
-  std::shared_ptr<CpuSource> cpu_;
-  nettrace::TraceHeader header_;
-
-  std::vector<Destination> destinations_;
-  config::StringMap labels_;
-  nettrace::OriginPtr origin_;
-  bool always_write_ = false;
-  bool has_stacks_ = false;
-
-  Timestamp rate_window_end_ = 0;
-  uint64_t rate_count_ = 0;
-  Timestamp throttled_until_ = 0;
-  Timestamp throttled_since_ = 0;  // of the time that no gap has told yet
-  Timestamp next_throttled_gap_ = 0;
-  bool ever_throttled_ = false;
-  Backoff throttle_backoff_{2 * second, 5 * minute};
+  Outputs outputs_;
 
   UtcTime started_ = utc_now();
-  bool ever_streamed_ = false;
+  Status failure_;  // of the recording itself, not of a source
+  bool always_write_ = false;
+  bool has_stacks_ = false;
   bool stopping_ = false;
-  bool stop_failed_ = false;
   bool finished_ = false;
   std::set<std::string> logged_;
   Timestamp next_warning_check_ = 0;

@@ -22,8 +22,12 @@ std::optional<size_t> source_name_position(const nettrace::EventType& type) {
 
 }  // namespace
 
-Selection::Selection(const config::Plan& plan, size_t index, bool with_rundown)
+Selection::Selection(const config::Plan& plan, size_t index, const std::vector<config::Provider>& request,
+                     bool with_rundown)
     : keeps_all_(false), with_rundown_(with_rundown), wanted_(plan.sessions[index].wanted) {
+  std::erase_if(wanted_, [&](const config::Provider& provider) {
+    return std::ranges::count(request, provider.name, &config::Provider::name) == 0;
+  });
   for (size_t other = 0; other < plan.sessions.size(); ++other) {
     for (const config::Provider& provider : plan.sessions[other].wanted) {
       if (other < index) taken_elsewhere_.push_back(provider);
@@ -31,6 +35,9 @@ Selection::Selection(const config::Plan& plan, size_t index, bool with_rundown)
     }
   }
 }
+
+Selection::Selection(const std::vector<config::Provider>& log_requests)
+    : keeps_all_(false), wanted_(log_requests), log_rules_(log_requests.begin(), log_requests.end()) {}
 
 Selection::Selection(config::SharedProvider which, const config::Provider& request)
     : keeps_all_(false), wanted_{request} {
@@ -45,19 +52,27 @@ const std::vector<std::string>& Selection::sources_of(const nettrace::EventType&
   return type.fields.size() > 1 && type.fields[1].name == "ActivityName" ? activity_sources_ : other_sources_;
 }
 
+// Before .NET 10 the runtime cannot filter by id, so a request causes every event of its keywords.
+bool Selection::is_caused(const nettrace::EventType& type) const {
+  return std::ranges::any_of(wanted_, [&](config::Provider provider) {
+    provider.events = {};
+    return type.provider != nettrace::rundown_provider &&
+           config::wants(provider, {type.provider, type.id, type.keywords, type.level});
+  });
+}
+
 uint64_t Selection::events_caused(const nettrace::Block& block) {
+  if (keeps_all_) return block.events;
   uint64_t events = 0;
-  if (names_sources()) {
+  if (names_sources() || !log_rules_.empty()) {
     for (nettrace::RowReader rows(block); rows.next();) {
       const Verdict found = verdict(*rows.row().type);
-      if (found == Verdict::keep || (found == Verdict::look_closer && names_wanted_source(rows.row())))
-        ++events;
+      if (found == Verdict::keep || (found == Verdict::look_closer && keeps(rows.row(), {}))) ++events;
     }
     return events;
   }
-  events = block.events;
   for (const auto [type_id, count] : block.type_counts) {
-    if ((*block.types)[type_id]->provider == nettrace::rundown_provider) events -= count;
+    if (is_caused(*(*block.types)[type_id])) events += count;
   }
   return events;
 }
@@ -73,7 +88,7 @@ void Selection::look_up(const nettrace::EventType& type) {
 Selection::Verdict Selection::judge(const nettrace::EventType& type) const {
   if (keeps_all_ || type.provider == "Unknown") return Verdict::keep;
   if (type.provider == nettrace::rundown_provider) return with_rundown_ ? Verdict::keep : Verdict::drop;
-  // Only the daemon speaks under its name: readers trust those events.
+  // Readers trust the events of our own provider, so an app may not send any under that name.
   if (type.provider == nettrace::own_provider) return Verdict::drop;
   const config::EventDescription description{type.provider, type.id, type.keywords, type.level};
   const auto wants = [&](const config::Provider& provider) { return config::wants(provider, description); };
@@ -81,6 +96,7 @@ Selection::Verdict Selection::judge(const nettrace::EventType& type) const {
     return Verdict::drop;
   const bool of_suspension = type.kind >= Kind::suspend_begin && type.kind <= Kind::restart_end;
   if (of_suspension && !asked_for_sampler_) return Verdict::look_closer;
+  if (!log_rules_.empty()) return Verdict::look_closer;
   if (!names_sources() || !source_name_position(type)) return Verdict::keep;
   return std::ranges::count(sources_of(type), "*") > 0 ? Verdict::keep : Verdict::look_closer;
 }
@@ -93,7 +109,20 @@ bool Selection::names_wanted_source(const nettrace::Event& event) const {
                              [&](const std::string& glob) { return glob_match(glob, name); });
 }
 
+// A scope has a category but no level, and the app sends it if the category is on at all.
+bool Selection::is_wanted_record(const nettrace::Event& event) {
+  if (!fields_.read(event) || fields_.find("LoggerName") == nullptr) return true;
+  const nettrace::Value* number = fields_.find("Level");
+  const auto level = number != nullptr
+                         ? static_cast<config::LogLevel>(std::min<uint64_t>(number->as_unsigned(), 5))
+                         : config::LogLevel::critical;
+  const std::string category = fields_.text("LoggerName");
+  return std::ranges::any_of(log_rules_,
+                             [&](const config::LogRules& rules) { return rules.allows(category, level); });
+}
+
 bool Selection::keeps(const nettrace::Event& event, const SamplerWindows& sampling) {
+  if (!log_rules_.empty()) return is_wanted_record(event);
   switch (event.type->kind) {
     case Kind::suspend_begin: {
       const bool is_ours = analysis::decode_suspend_begin(event).for_sampler && sampling.contains(event.time);

@@ -3,9 +3,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "config/plan.hpp"
-#include "daemon/process/process.hpp"
-#include "nettrace/block.hpp"
+#include "config/log_rules.hpp"
+#include "daemon/sources/attachment.hpp"
+#include "nettrace/payload.hpp"
 
 namespace ep::daemon {
 
@@ -16,8 +16,10 @@ class Selection {
  public:
   // Keeps everything.
   Selection() = default;
-  // Of the plan's own session number `index`.
-  Selection(const config::Plan& plan, size_t index, bool with_rundown);
+  // Of the plan's own session number `index`, for the providers that `request` names.
+  Selection(const config::Plan& plan, size_t index, const std::vector<config::Provider>& request,
+            bool with_rundown);
+  explicit Selection(const std::vector<config::Provider>& log_requests);
   Selection(config::SharedProvider which, const config::Provider& request);
 
   enum class Verdict : uint8_t { drop, keep, look_closer };
@@ -35,6 +37,8 @@ class Selection {
   const std::vector<std::string>& sources_of(const nettrace::EventType& type) const;
   void look_up(const nettrace::EventType& type);
   Verdict judge(const nettrace::EventType& type) const;
+  bool is_caused(const nettrace::EventType& type) const;
+  bool is_wanted_record(const nettrace::Event& event);
   bool names_wanted_source(const nettrace::Event& event) const;
 
   bool keeps_all_ = true;
@@ -45,6 +49,8 @@ class Selection {
   // Globs in lower case. With none at all, every source is wanted.
   std::vector<std::string> activity_sources_;
   std::vector<std::string> other_sources_;  // meters or listeners
+  std::vector<config::LogRules> log_rules_;
+  nettrace::PayloadReader fields_;
 
   std::unordered_map<uint64_t, Verdict> verdicts_;
   uint64_t last_key_ = 0;

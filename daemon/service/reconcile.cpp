@@ -48,8 +48,11 @@ std::map<RecordingKey, Decision> reconcile(const config::Config& config,
       if (!policy.enabled || !matches(policy.match, *process, config.labels)) continue;
       const RecordingKey key{name, process->instance};
       const auto run = book.runs.find(key);
-      const auto decision =
-          decide(policy, run == book.runs.end() ? nullptr : &run->second, book.requests.contains(key), now);
+      const bool requested = book.requests.contains(key);
+      auto decision = decide(policy, run == book.runs.end() ? nullptr : &run->second, requested, now);
+      const Timestamp old_enough_at = process->started + policy.min_age;
+      if (decision && now < old_enough_at && !requested && !process->starts_suspended)
+        decision = Decision{Decision::Action::wait, old_enough_at};
       if (decision) decisions.emplace(key, *decision);
     }
   }

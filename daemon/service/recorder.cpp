@@ -3,84 +3,70 @@
 #include <algorithm>
 
 #include "base/log.hpp"
+#include "daemon/sources/eventpipe/probes.hpp"
 
 namespace ep::daemon {
 namespace {
 
 using Action = Decision::Action;
 
-// Runs are remembered for processes that have not been found yet, as a paused one may answer much later.
-constexpr size_t max_stored_runs = 4096;
 constexpr Nanos longest_wait_before_dump = second;
-constexpr Nanos exit_watch_retry = 5 * second;
+constexpr Nanos retry_interval = 5 * second;
+
+std::string left_alone_warning() {
+  return fmt::format(
+      "it is left alone for {}: it keeps dying within {} of being attached to, and tracing may be the cause",
+      format_duration(CrashGuard::pause), format_duration(CrashGuard::just_after));
+}
 
 }  // namespace
 
-Recorder::Recorder(SinkSet& sinks, triggers::Engine& triggers, StateDirectory* state)
-    : sinks_(sinks),
-      triggers_(triggers),
-      state_(state),
-      stored_runs_(state != nullptr ? state->read_runs() : std::vector<StoredRun>()),
-      alarm_([this] { reconcile_now(); }),
-      save_alarm_([this] { save_runs(); }) {}
-
-void Recorder::forget_changed_runs(const config::Config& next, bool is_reload) {
-  const auto is_unchanged = [&](const std::string& name) {
-    const auto before = config_.policies.find(name);
-    const auto after = next.policies.find(name);
-    return before != config_.policies.end() && after != next.policies.end() &&
-           before->second == after->second;
-  };
-  std::erase_if(book_.requests, [&](const RecordingKey& key) { return !is_unchanged(key.policy); });
-  if (std::erase_if(book_.runs, [&](const auto& run) { return !is_unchanged(run.first.policy); }) > 0)
-    save_alarm_.set(0);
-  for (const auto& [name, policy] : next.policies) {
-    if (!is_reload || policy.start != config::Start::reload || is_unchanged(name)) continue;
-    for (const auto& [instance, tracked] : processes_) book_.requests.insert({name, instance});
-  }
-}
+Recorder::Recorder(SinkSet& sinks, StateDirectory* state, Handlers handlers, Recording::PlanInputs plan)
+    : sinks_(sinks), handlers_(std::move(handlers)), plan_(std::move(plan)), runs_(state) {}
 
 void Recorder::configure(const config::Config& config, bool is_reload) {
-  forget_changed_runs(config, is_reload);
   config_ = config;
-  for (const auto& [instance, tracked] : processes_) update_subject(*tracked);
+  for (const std::string& name : runs_.configure(config_.policies)) {
+    if (!is_reload || config_.policies.at(name).start != config::Start::reload) continue;
+    for (const auto& [instance, tracked] : processes_) runs_.request({name, instance});
+  }
+  for (const auto& [instance, tracked] : processes_) runs_.recall(instance);
   for (const auto& [key, entry] : entries_) {
     const auto policy = config_.policies.find(key.policy);
-    if (entry.running && policy != config_.policies.end() && policy->second == entry.recording->policy()) {
-      entry.recording->set_outputs(sinks_.destinations(policy->second), config_.labels);
-    }
+    if (entry.running && policy != config_.policies.end() && policy->second == entry.recording->policy())
+      entry.recording->outputs().set_destinations(sinks_.destinations(policy->second), config_.labels);
   }
   reconcile_now();
-  sinks_.close_unused();
+  close_unused_sinks();
 }
 
-void Recorder::update_subject(Tracked& tracked) const {
-  const ProcessFacts& facts = tracked.process->facts();
-  tracked.subject = {facts.instance, facts.name, facts.pid, {}};
-  for (const auto& [name, trigger] : config_.triggers) {
-    if (matches(trigger.match, facts, config_.labels)) tracked.subject.triggers.push_back(name);
+void Recorder::close_unused_sinks() {
+  if (!sinks_.has_retired()) return;
+  std::set<SinkPtr> in_use;
+  for (const RecordingPtr& recording : unfinished_) {
+    for (const Destination& destination : recording->outputs().destinations())
+      in_use.insert(destination.sink);
   }
+  sinks_.close_retired_except(in_use);
 }
 
 void Recorder::process_found(const ProcessPtr& process) {
   const ProcessFacts& facts = process->facts();
-  std::shared_ptr<Tracked>& tracked = processes_[facts.instance];
-  if (!tracked) {
-    tracked = std::make_shared<Tracked>(Tracked{.process = process});
+  if (!knows(facts.instance)) {
+    processes_[facts.instance] = std::make_shared<Tracked>(Tracked{std::make_shared<Attachment>(process)});
     log::info("found {}, .NET {}, instance {}", process->label(), facts.version, facts.instance);
+    runs_.recall(facts.instance);
   }
-  if (tracked->left_alone_until == 0) {
-    tracked->left_alone_until = crash_guard_.left_alone_until(facts, monotonic_now());
-    if (tracked->left_alone_until != 0) {
-      process->warnings.push_back(
-          fmt::format("it is left alone for {}: it keeps dying within {} of being attached to, and tracing "
-                      "may be the cause",
-                      format_duration(CrashGuard::pause), format_duration(CrashGuard::just_after)));
-      log::warning("{}: {}", process->label(), process->warnings.back());
-    }
+  Tracked& tracked = *processes_.at(facts.instance);
+  if (tracked.left_alone_until == 0) {
+    tracked.left_alone_until = crash_guard_.left_alone_until(facts, monotonic_now());
+    if (tracked.left_alone_until != 0) log::warning("{}: {}", process->label(), left_alone_warning());
   }
-  update_subject(*tracked);
   reconcile_now();
+}
+
+void Recorder::sweep(const ProcessPtr& process) {
+  clear_orphans(processes_.at(process->facts().instance)->attachment);
 }
 
 void Recorder::process_gone(const ProcessPtr& process) {
@@ -90,52 +76,20 @@ void Recorder::process_gone(const ProcessPtr& process) {
   const std::shared_ptr<Tracked> tracked = found->second;
   processes_.erase(found);
   if (tracked->exit_watch) tracked->exit_watch->abort();
-  log::info("{} has {}", process->label(), process->vanished() ? "ended abnormally" : "ended");
-  if (tracked->attached_at != 0) {
+  // A process that was never traced gets only the line that says it was found.
+  if (tracked->attached_at != 0)
+    log::info("{} has {}", process->label(), process->vanished() ? "ended abnormally" : "ended");
+  if (tracked->attached_at != 0)
     crash_guard_.ended(process->facts(), tracked->attached_at, monotonic_now(), process->vanished());
-  }
-  std::erase_if(book_.requests, [&](const RecordingKey& key) { return key.instance == instance; });
-  // One that merely lost touch with us comes back with the same cookie, and its runs must still count.
-  std::erase_if(book_.runs, [&](const auto& run) {
-    if (run.first.instance != instance) return false;
-    stored_runs_.push_back(stored(run.first, run.second));
-    return true;
-  });
-  if (tracked->unfinished == 0) triggers_.process_ended(tracked->subject, process->vanished());
-  // Otherwise reconciling removes them, and stops their recordings.
+  runs_.process_gone(instance);
+  if (tracked->unfinished == 0 && handlers_.process_ended) handlers_.process_ended(process);
+  // At other times, reconciling removes the entries and stops their recordings.
   if (stopping_) std::erase_if(entries_, [&](const auto& entry) { return entry.first.instance == instance; });
   reconcile_now();
 }
 
-StoredRun Recorder::stored(const RecordingKey& key, const Run& run) const {
-  return {key.policy, config::fingerprint(config_.policies.at(key.policy)), key.instance,
-          run.started + (utc_now() - monotonic_now())};
-}
-
-void Recorder::recall_stored_runs() {
-  std::erase_if(stored_runs_, [&](const StoredRun& run) {
-    const auto policy = config_.policies.find(run.policy);
-    if (policy == config_.policies.end() || !processes_.contains(run.instance)) return false;
-    if (config::fingerprint(policy->second) == run.fingerprint) {
-      book_.runs.emplace(RecordingKey{run.policy, run.instance},
-                         Run{run.started - (utc_now() - monotonic_now()), true});
-    }
-    return true;
-  });
-  if (stored_runs_.size() > max_stored_runs)
-    stored_runs_.erase(stored_runs_.begin(), stored_runs_.end() - max_stored_runs);
-}
-
-void Recorder::save_runs() {
-  if (state_ == nullptr) return;
-  std::vector<StoredRun> runs = stored_runs_;
-  for (const auto& [key, run] : book_.runs) runs.push_back(stored(key, run));
-  state_->save_runs(runs);
-}
-
 void Recorder::reconcile_now() {
   if (stopping_) return;
-  recall_stored_runs();
   const Timestamp now = monotonic_now();
   Timestamp next = never;
   std::vector<const ProcessFacts*> facts;
@@ -144,10 +98,11 @@ void Recorder::reconcile_now() {
       next = std::min(next, tracked->left_alone_until);
       continue;
     }
-    if (std::exchange(tracked->left_alone_until, 0) != 0) tracked->process->warnings.pop_back();
-    facts.push_back(&tracked->process->facts());
+    tracked->left_alone_until = 0;
+    facts.push_back(&tracked->process()->facts());
   }
-  const std::map<RecordingKey, Decision> decisions = reconcile(config_, facts, book_, now);
+  const std::map<RecordingKey, Decision> decisions = reconcile(config_, facts, runs_.book(), now);
+  alarm_.set(now + retry_interval);  // in case an exception cuts this short
 
   // Starts go first: each stop keeps a runtime busy for up to 100 ms.
   std::vector<RecordingPtr> to_stop;
@@ -160,10 +115,7 @@ void Recorder::reconcile_now() {
       entry.running = false;
     }
     if (!is_current) entry.recording.reset();
-    if (decision.action == Action::begin_run) {
-      book_.runs[key] = {now, false};
-      save_alarm_.set(0);
-    }
+    if (decision.action == Action::begin_run) runs_.begin_run(key, now);
     if (wanted && !entry.running) begin(key, entry);
     entry.action = decision.action;
     next = std::min(next, decision.until);
@@ -173,30 +125,31 @@ void Recorder::reconcile_now() {
     if (entry.second.running) to_stop.push_back(entry.second.recording);
     return true;
   });
-  for (const auto& [instance, tracked] : processes_) watch_for_exit(*tracked);
   for (const RecordingPtr& recording : to_stop) recording->stop();
+  for (const auto& [instance, tracked] : processes_) watch_for_exit(*tracked);
   alarm_.set(next);
 }
 
 // A crash shows only in a session that is open, and a recording that is throttled or between runs has none.
 void Recorder::watch_for_exit(Tracked& tracked) {
-  const auto is_on_exit = [&](const std::string& name) {
-    return std::holds_alternative<config::AbnormalExit>(config_.triggers.at(name).when);
+  const auto fires_on_exit = [&](const auto& named) {
+    return std::holds_alternative<config::AbnormalExit>(named.second.when) &&
+           matches(named.second.match, tracked.process()->facts(), config_.labels);
   };
-  if (stopping_ || tracked.attached_at == 0 || std::ranges::none_of(tracked.subject.triggers, is_on_exit)) {
+  if (stopping_ || tracked.attached_at == 0 || std::ranges::none_of(config_.triggers, fires_on_exit)) {
     if (tracked.exit_watch) std::exchange(tracked.exit_watch, nullptr)->stop();
-  } else if ((!tracked.exit_watch || tracked.exit_watch->ended()) && !tracked.process->is_suspected()) {
-    tracked.exit_watch = std::make_shared<Session>(tracked.process, empty_session());
+  } else if ((!tracked.exit_watch || tracked.exit_watch->ended()) && !tracked.process()->is_suspected()) {
+    tracked.exit_watch = std::make_shared<SessionSource>(tracked.attachment, SessionSettings(), PoolKey());
     // If it has failed by then, it is opened again.
     tracked.exit_watch->start(
-        {.changed = [this] { alarm_.set_no_later_than(monotonic_now() + exit_watch_retry); }});
+        {.changed = [this] { alarm_.set_no_later_than(monotonic_now() + retry_interval); }});
   }
 }
 
 io::Task<> Recorder::catch_up(std::string instance) {
   std::vector<std::shared_ptr<NameTracker>> trackers;
   for (const auto& [known, tracked] : processes_) {
-    const auto names = tracked->process->names.lock();
+    const auto names = tracked->attachment->names.lock();
     if (names && (instance.empty() || known == instance)) trackers.push_back(names);
   }
   for (const auto& names : trackers) names->hurry();
@@ -210,63 +163,73 @@ io::Task<> Recorder::catch_up(std::string instance) {
 void Recorder::begin(const RecordingKey& key, Entry& entry) {
   const std::shared_ptr<Tracked> tracked = processes_.at(key.instance);
   const config::Policy& policy = config_.policies.at(key.policy);
-  if (tracked->attached_at == 0) tracked->attached_at = monotonic_now();
-  ++tracked->unfinished;
-  const auto recording = std::make_shared<Recording>(tracked->process, policy);
-  entry = {.recording = recording, .waiters = std::make_shared<std::vector<RunEnded>>(), .running = true};
-  unfinished_.insert(recording);
-  log::info("policy {} on {}: starting", key.policy, tracked->process->label());
-
-  recording->set_outputs(sinks_.destinations(policy), config_.labels);
+  const auto recording = std::make_shared<Recording>(tracked->attachment, policy, plan_);
+  const auto waiters = std::make_shared<std::vector<RunEnded>>();
+  recording->outputs().set_destinations(sinks_.destinations(policy), config_.labels);
+  log::info("policy {} on {}: starting", key.policy, tracked->process()->label());
   recording->start({
-      .batch = [this, tracked](
-                   const nettrace::OriginPtr& origin,
-                   const nettrace::BatchPtr& batch) { triggers_.observe(tracked->subject, origin, batch); },
-      .origin_ended = [this](const nettrace::OriginPtr& origin) { triggers_.recording_ended(origin); },
+      .batch = handlers_.batch,
+      .origin_ended = handlers_.origin_ended,
       .finished = [this, recording, tracked] { recording_finished(recording, tracked); },
       .files_whole =
-          [recording, waiters = entry.waiters](const std::vector<std::string>& files) {
+          [recording, waiters](const std::vector<std::string>& files) {
             for (const RunEnded& ended : std::exchange(*waiters, {})) ended({recording->status(), files});
           },
   });
+  // It is counted only now, so that an exception above leaves nothing to wait for.
+  if (tracked->attached_at == 0) tracked->attached_at = monotonic_now();
+  ++tracked->unfinished;
+  entry = {.recording = recording, .waiters = waiters, .running = true};
+  unfinished_.insert(recording);
 }
 
 void Recorder::recording_finished(const RecordingPtr& recording, const std::shared_ptr<Tracked>& tracked) {
-  const Process& process = *tracked->process;
+  const ProcessPtr& process = tracked->process();
+  const std::string& name = recording->policy().name;
   const Pipeline::Totals totals = recording->status().totals;
-  log::info("policy {} on {}: ended with {} events, {} lost", recording->policy().name, process.label(),
-            totals.events, totals.all_lost());
-  const auto known = processes_.find(process.facts().instance);
+  const Nanos missed = *std::ranges::max_element(totals.missed);
+  log::info("policy {} on {}: ended with {} events, {} lost{}", name, process->label(), totals.events,
+            totals.all_lost(),
+            missed > 0 ? fmt::format(", and {} not recorded", format_duration(missed)) : "");
+  // One that ended by a failure of its own is started again.
+  const auto entry = entries_.find({name, process->facts().instance});
+  if (entry != entries_.end() && entry->second.recording == recording && entry->second.running &&
+      !stopping_) {
+    entry->second.running = false;
+    alarm_.set_no_later_than(monotonic_now() + retry_interval);
+  }
+  const auto known = processes_.find(process->facts().instance);
   const bool is_forgotten = known == processes_.end() || known->second != tracked;
-  if (--tracked->unfinished == 0 && is_forgotten)
-    triggers_.process_ended(tracked->subject, process.vanished());
+  if (--tracked->unfinished == 0 && is_forgotten && handlers_.process_ended) handlers_.process_ended(process);
   unfinished_.erase(recording);
-  sinks_.close_unused();
+  close_unused_sinks();
   finished_.notify();
 }
 
 Result<std::vector<ProcessPtr>> Recorder::start(const std::string& name, const std::string& instance,
-                                                const RunEnded& ended) {
+                                                const std::function<RunEnded()>& when_ended) {
   if (stopping_) return fail("the daemon is stopping");
   const auto policy = config_.policies.find(name);
   if (policy == config_.policies.end()) return fail("there is no policy named '{}'", name);
   if (!policy->second.enabled) return fail("policy {} has enabled: false", name);
-  if (ended && !policy->second.duration)
+  if (when_ended && !policy->second.duration)
     return fail("policy {} has no duration, so --wait would never return", name);
 
   std::vector<ProcessPtr> chosen;
   for (const auto& [known, tracked] : processes_) {
     if ((!instance.empty() && known != instance) || tracked->left_alone_until > monotonic_now()) continue;
-    if (!matches(policy->second.match, tracked->process->facts(), config_.labels)) continue;
+    if (tracked->process()->gone() ||
+        !matches(policy->second.match, tracked->process()->facts(), config_.labels))
+      continue;
     const RecordingKey key{name, known};
-    book_.requests.insert(key);
-    if (!entries_[key].running) book_.runs.erase(key);
-    chosen.push_back(tracked->process);
+    runs_.request(key);
+    if (!entries_[key].running) runs_.forget_run(key);
+    chosen.push_back(tracked->process());
   }
   if (chosen.empty()) return fail("policy {} matches no running process", name);
   reconcile_now();
   for (const ProcessPtr& process : chosen) {
-    if (ended) entries_.at({name, process->facts().instance}).waiters->push_back(ended);
+    if (when_ended) entries_.at({name, process->facts().instance}).waiters->push_back(when_ended());
   }
   return chosen;
 }
@@ -280,40 +243,34 @@ io::Task<> Recorder::stop_all(Timestamp deadline) {
   deadline += 500 * millisecond;
   while (!unfinished_.empty() && monotonic_now() < deadline) co_await finished_.wait(deadline);
   const auto still_running = processes_;
-  for (const auto& entry : still_running) co_await entry.second->process->wait_for_sessions_to_end(deadline);
-  if (!book_.runs.empty()) save_runs();
+  for (const auto& entry : still_running)
+    co_await entry.second->process()->wait_for_sessions_to_end(deadline);
+  if (!runs_.book().runs.empty()) runs_.save();
 }
 
 std::vector<Recorder::Listed> Recorder::list() const {
   std::vector<Listed> all;
   for (const auto& [key, entry] : entries_) {
-    RecordingStatus status = entry.recording ? entry.recording->status() : RecordingStatus{};
-    if (!entry.running && (!entry.recording || status.state == RecordingState::done)) {
+    RecordingStatus status =
+        entry.recording ? entry.recording->status() : RecordingStatus{.started = runs_.started(key)};
+    if (!entry.running && (!entry.recording || status.state == RecordingState::done))
       status.state = entry.action == Action::done ? RecordingState::done : RecordingState::waiting;
-    }
-    if (const auto run = book_.runs.find(key); !entry.recording && run != book_.runs.end()) {
-      status.started = stored(key, run->second).started;
-    }
-    all.push_back({key.policy, processes_.at(key.instance)->process, std::move(status)});
+    all.push_back({key.policy, processes_.at(key.instance)->process(), std::move(status)});
   }
   for (const auto& [instance, tracked] : processes_) {
     if (tracked->left_alone_until == 0) continue;
     for (const auto& [key, decision] :
-         reconcile(config_, {&tracked->process->facts()}, book_, monotonic_now())) {
-      all.push_back({key.policy, tracked->process, {}});
-    }
-  }
-  for (Listed& listed : all) {
-    const std::vector<std::string>& more = listed.process->warnings;
-    listed.status.warnings.insert(listed.status.warnings.end(), more.begin(), more.end());
+         reconcile(config_, {&tracked->process()->facts()}, runs_.book(), monotonic_now()))
+      all.push_back({key.policy, tracked->process(), {.warnings = {left_alone_warning()}}});
   }
   return all;
 }
 
-std::vector<triggers::Subject> Recorder::subjects() const {
-  std::vector<triggers::Subject> all;
-  all.reserve(processes_.size());
-  for (const auto& [instance, tracked] : processes_) all.push_back(tracked->subject);
+std::vector<std::string> Recorder::warnings(const std::string& instance) const {
+  const auto tracked = processes_.find(instance);
+  if (tracked == processes_.end()) return {};
+  std::vector<std::string> all = tracked->second->attachment->room->warnings();
+  if (tracked->second->left_alone_until != 0) all.push_back(left_alone_warning());
   return all;
 }
 

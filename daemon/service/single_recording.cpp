@@ -152,9 +152,9 @@ void SingleRecording::begin(const ProcessPtr& process) {
   }
   sink_ = request_.stream >= 0 ? sinks::make_single_stream_sink(FileDescriptor(request_.stream))
                                : sinks::make_single_file_sink(request_.output);
-  recording_ = std::make_shared<Recording>(process, request_.policy);
+  recording_ = std::make_shared<Recording>(std::make_shared<Attachment>(process), request_.policy);
   recording_->always_write();
-  recording_->set_outputs({{sink_, true}}, {});
+  recording_->outputs().set_destinations({{sink_, true}}, {});
   recording_->start({.files_whole = [this](const std::vector<std::string>& files) {
     if (!files.empty()) ending_.file = files.front();
     file_closed_ = true;

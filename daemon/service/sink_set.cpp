@@ -73,9 +73,9 @@ void SinkSet::close(const Entry& entry, Timestamp deadline) {
   });
 }
 
-void SinkSet::close_unused() {
+void SinkSet::close_retired_except(const std::set<SinkPtr>& in_use) {
   std::erase_if(retired_, [&](const Entry& entry) {
-    if (entry.sink.use_count() > 1) return false;
+    if (in_use.contains(entry.sink)) return false;
     close(entry, monotonic_now() + retired_sink_deadline);
     return true;
   });
@@ -90,8 +90,8 @@ io::Task<> SinkSet::close_all(Timestamp deadline) {
   while (!all_closed() && monotonic_now() < patience) co_await closed_.wait(patience);
 }
 
-std::vector<Recording::Destination> SinkSet::destinations(const config::Policy& policy) const {
-  std::vector<Recording::Destination> destinations;
+std::vector<Destination> SinkSet::destinations(const config::Policy& policy) const {
+  std::vector<Destination> destinations;
   for (const std::string& name : policy.sinks) {
     const Entry& entry = entries_.at(name);
     destinations.push_back({entry.sink, std::holds_alternative<config::FileSink>(entry.settings.settings)});

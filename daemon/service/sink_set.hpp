@@ -1,8 +1,9 @@
 #pragma once
 
 #include <list>
+#include <set>
 
-#include "daemon/recording/recording.hpp"
+#include "daemon/recording/outputs.hpp"
 #include "sinks/factory.hpp"
 
 namespace ep::daemon {
@@ -14,21 +15,24 @@ class SinkSet {
     config::Sink settings;
     SinkPtr sink;
     sinks::Tally earlier;  // of the sinks that had its name before a reload changed it, and have closed
+
+    bool is_ring() const { return std::holds_alternative<config::RingSink>(settings.settings); }
   };
 
   explicit SinkSet(sinks::Environment environment) : environment_(std::move(environment)) {}
 
-  // Unchanged sinks keep running. The others are closed once no recording holds them any more. A failure
-  // changes nothing.
+  // Unchanged sinks keep running. The others are retired: they stay open for the recordings that are still
+  // finishing. A failure changes nothing.
   Status configure(const std::map<std::string, config::Sink>& settings);
-  void close_unused();
+  bool has_retired() const { return !retired_.empty(); }
+  void close_retired_except(const std::set<SinkPtr>& in_use);
   io::Task<> close_all(Timestamp deadline);
   bool all_closed() const { return closing_.empty(); }
 
   const std::map<std::string, Entry>& entries() const { return entries_; }
   // Of the sink, and of those that had its name before it.
   sinks::Tally tally(const std::string& name) const;
-  std::vector<Recording::Destination> destinations(const config::Policy& policy) const;
+  std::vector<Destination> destinations(const config::Policy& policy) const;
 
  private:
   void close(const Entry& entry, Timestamp deadline);

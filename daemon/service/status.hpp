@@ -1,10 +1,8 @@
-// What `status`, `ps` and the other control commands show, and its wording as text and as JSON.
+// What the operations give. daemon/control/wording.hpp turns it into text and JSON.
 #pragma once
 
-#include "config/load.hpp"
-#include "daemon/discovery/process_table.hpp"
-#include "daemon/service/recorder.hpp"
-#include "sinks/ring.hpp"
+#include "daemon/service/reloader.hpp"
+#include "daemon/service/service.hpp"
 
 namespace ep::daemon {
 
@@ -25,23 +23,12 @@ struct ProcessList {
   std::vector<std::string> warnings;
 };
 
-ProcessList list_processes(const ProcessTable& table);
-
 struct SinkStatus {
   std::string name;
   std::string type;
   sinks::Tally tally;
   uint64_t queued_bytes = 0;
   std::optional<std::vector<sinks::RingSpan>> spans;
-};
-
-struct ConfigStatus {
-  std::string path;
-  UtcTime loaded = 0;  // of the policies in force; 0 if there are none
-  uint64_t reloads = 0;
-  uint64_t failed_reloads = 0;
-  std::vector<config::Problem> errors;  // of the latest attempt
-  std::vector<config::Problem> warnings;
 };
 
 struct DaemonStatus {
@@ -59,17 +46,12 @@ struct Outcome {
   std::vector<std::string> errors;
 };
 
-std::string_view state_name(RecordingState state);
-
-std::string to_text(const DaemonStatus& status);
-std::string to_text(const ProcessList& list);
-std::string to_json(const DaemonStatus& status);
-std::string to_json(const ProcessList& list);
-std::string to_json(const ConfigStatus& status);
-std::string to_json(const Outcome& outcome);
-// Of to_json(ProcessList).
-Result<ProcessList> parse_process_list(std::string_view json);
-
 ProcessRow describe(const Process& process);
+ProcessList list_processes(const ProcessTable& table);
+// With the warnings that come from recording them.
+ProcessList list_processes(const Service& service);
+DaemonStatus gather_status(const Service& service, const ConfigStatus& config);
+// The same figures, for the daemon's own metrics.
+sinks::DaemonStats gather_stats(const Service& service, const ConfigStatus& config);
 
 }  // namespace ep::daemon

@@ -40,6 +40,10 @@ void Source::set_streaming() {
   set_state(State::streaming);
 }
 
+void Source::tell_of_change() const {
+  if (!ended() && handlers_.changed) handlers_.changed();
+}
+
 void Source::set_state(State state) {
   if (ended() || state == state_) return;
   state_ = state;

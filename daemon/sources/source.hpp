@@ -34,9 +34,12 @@ class Source : public std::enable_shared_from_this<Source> {
 
   State state() const { return state_; }
   bool ended() const { return state_ == State::ended; }
-  // Why it could not start, or broke off.
+  // Why it could not start, or broke off. Its code is ENOSPC if the app lacked room, ETIME if the daemon
+  // stalled, and ENOTSUP if trying again cannot help.
   const std::optional<Error>& failure() const { return failure_; }
   virtual std::vector<std::string> warnings() const { return warnings_; }
+  // It is open, but nothing can arrive. Its warnings say why.
+  virtual bool is_mute() const { return false; }
   // No event still to come is older than this, as far as it can tell.
   virtual Timestamp complete_until(Timestamp now) const { return now - arrival_delay; }
 
@@ -46,6 +49,7 @@ class Source : public std::enable_shared_from_this<Source> {
   virtual void on_abort() {}
 
   void set_streaming();
+  void tell_of_change() const;
   void emit(const nettrace::BlockPtr& block) const;
   void emit(const nettrace::Gap& gap) const;
   // Ends early when the source is told to stop.

@@ -2,9 +2,17 @@
 #pragma once
 
 #include "base/worker.hpp"
-#include "daemon/triggers/engine.hpp"
+#include "config/config.hpp"
+#include "nettrace/batch.hpp"
 
 namespace ep::triggers {
+
+struct Subject {
+  std::string instance;
+  std::string name;
+  uint32_t pid = 0;
+  std::vector<std::string> triggers;  // those whose `match` holds
+};
 
 using TriggerPtr = std::shared_ptr<const config::Trigger>;
 

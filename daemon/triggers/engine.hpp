@@ -1,30 +1,11 @@
-// Decides when triggers fire, and carries out what they ask for. For the I/O thread only; the events
-// themselves are examined on a worker, so a flood never holds up the loop.
+// Decides when triggers fire. It gives what should happen as orders, and carries out none of them. For the
+// I/O thread only; the events themselves are examined on a worker, so a flood never holds up the loop.
 #pragma once
 
-#include <functional>
-
-#include "config/config.hpp"
-#include "nettrace/batch.hpp"
+#include "daemon/triggers/detector.hpp"
+#include "daemon/triggers/limiter.hpp"
 
 namespace ep::triggers {
-
-struct Subject {
-  std::string instance;
-  std::string name;
-  uint32_t pid = 0;
-  std::vector<std::string> triggers;  // those whose `match` holds
-};
-
-using FilesDone = std::function<void(std::vector<std::string> files)>;
-
-struct Actions {
-  // Must call `done` once, on the I/O thread, with no files if there was nothing to write.
-  std::function<void(const std::string& sink, const std::string& instance, const std::string& reason,
-                     FilesDone done)>
-      dump;
-  std::function<void(const std::string& policy, const std::string& instance)> start;
-};
 
 struct Firing {
   UtcTime time = 0;
@@ -43,12 +24,19 @@ struct TriggerStatus {
   std::optional<Firing> last;
 };
 
+// The trigger has fired, so its actions are due on this process.
+struct Order {
+  TriggerPtr trigger;
+  Subject subject;
+  std::string reason;
+  uint64_t number = 0;  // counts the trigger's firings
+};
+using Orders = std::vector<Order>;
+
 class Engine {
  public:
-  explicit Engine(Actions actions);
-  ~Engine();
-  Engine(const Engine&) = delete;
-  Engine& operator=(const Engine&) = delete;
+  // `has_orders` says that take_orders() may give some. It is called from the worker.
+  explicit Engine(std::function<void()> has_orders) : has_orders_(std::move(has_orders)) {}
 
   // Cooldowns and hourly counts go by a trigger's name, and survive this.
   void configure(const config::Config& config);
@@ -56,20 +44,33 @@ class Engine {
   // For every batch of every recording.
   void observe(const Subject& subject, const nettrace::OriginPtr& origin, const nettrace::BatchPtr& batch);
   void recording_ended(const nettrace::OriginPtr& origin);
+  Orders take_orders();
+  // At shutdown: the same, after a short wait for the batches that are still being examined.
+  Orders take_last_orders();
   // After the process's recordings have been handed to the sinks.
-  void process_ended(const Subject& subject, bool abnormal);
-
+  Orders process_ended(const Subject& subject, bool abnormal);
   // By hand, on those of the subjects that the trigger matches. It ignores the limits and uses none of them
-  // up. `done` comes when the dumps are whole, which is after `after`; it is not called if this fails.
-  Status fire(const std::string& name, const std::vector<Subject>& subjects, FilesDone done);
+  // up.
+  Result<Orders> fire(const std::string& name, const std::vector<Subject>& subjects);
 
+  void note_files(const Order& order, const std::vector<std::string>& files);
   std::vector<TriggerStatus> status() const;
-  // At shutdown, before the sinks close: asks now for the dumps that are waiting.
-  void flush();
 
  private:
-  class State;
-  std::shared_ptr<State> state_;
+  struct Record {
+    TriggerPtr trigger;  // null once a reload has removed it
+    Timestamp removed_at = 0;
+    Limiter limiter;
+    TriggerStatus status;
+  };
+
+  Record* find(const std::string& name);
+  void add_within_limits(const Trip& trip, Orders& orders);
+  static Order count_firing(Record& record, const Subject& subject, const std::string& reason);
+
+  std::function<void()> has_orders_;
+  std::map<std::string, Record> records_;
+  std::unique_ptr<Detector> detector_;  // no thread until a trigger needs one
 };
 
 }  // namespace ep::triggers

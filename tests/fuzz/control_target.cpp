@@ -1,5 +1,5 @@
 #include "daemon/control/control.hpp"
-#include "daemon/service/status.hpp"
+#include "daemon/control/wording.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace ep::fuzz {

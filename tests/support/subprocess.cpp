@@ -109,7 +109,10 @@ pid_t Subprocess::innermost_pid() const {
   for (pid_t pid = pid_;;) {
     const auto children = read_file(fmt::format("/proc/{0}/task/{0}/children", pid), 4096);
     if (!children || children->empty()) return pid;
-    pid = std::stoi(*children);
+    const pid_t child = std::stoi(*children);
+    const auto name = read_file(fmt::format("/proc/{}/comm", child), 64);
+    if (name && *name == "ep-standby\n") return pid;
+    pid = child;
   }
 }
 

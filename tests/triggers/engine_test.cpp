@@ -3,7 +3,6 @@
 #include "config/load.hpp"
 #include "daemon/triggers/limiter.hpp"
 #include "daemon/triggers/watch.hpp"
-#include "io/loop.hpp"
 #include "tests/catch.hpp"
 #include "tests/metrics/events.hpp"
 #include "tests/support/system.hpp"
@@ -33,35 +32,28 @@ Reasons met_by(const std::string& when, Events& events) {
   return reasons;
 }
 
+// "instance: reason" for each order.
+Reasons said_by(const triggers::Orders& orders) {
+  Reasons all;
+  for (const triggers::Order& order : orders) all.push_back(order.subject.instance + ": " + order.reason);
+  return all;
+}
+
 struct Running {
-  Reasons dumps;
-  Reasons starts;
-  triggers::Engine engine{{
-      .dump =
-          [this](const std::string& sink, const std::string& instance, const std::string& reason,
-                 const triggers::FilesDone& done) {
-            dumps.push_back(reason);
-            done({sink + "/" + instance});
-          },
-      .start = [this](const std::string& policy,
-                      const std::string& instance) { starts.push_back(policy + "/" + instance); },
-  }};
+  triggers::Engine engine{[] {}};
+  triggers::Orders orders;
 
   explicit Running(const std::string& trigger) { engine.configure(config_with(trigger)); }
 
   static triggers::Subject subject(const std::string& instance) { return {instance, "App", 1, {"t"}}; }
-  static bool loop_until(const std::function<bool()>& condition) {
-    return wait_until([&] {
-      io::run(io::sleep_for(millisecond));
-      return condition();
-    });
-  }
   void give(const nettrace::OriginPtr& origin, Events& events) {
     engine.observe(subject(origin->process.instance), origin, events.batch());
   }
-  triggers::TriggerStatus after_trips(uint64_t count) const {
-    REQUIRE(
-        loop_until([&] { return engine.status().at(0).fired + engine.status().at(0).suppressed >= count; }));
+  triggers::TriggerStatus after_trips(uint64_t count) {
+    REQUIRE(wait_until([&] {
+      for (const triggers::Order& order : engine.take_orders()) orders.push_back(order);
+      return engine.status().at(0).fired + engine.status().at(0).suppressed >= count;
+    }));
     return engine.status().at(0);
   }
 };
@@ -169,9 +161,10 @@ TEST_CASE("an event in two recordings fires once, and the cooldown survives a ch
   // The worker takes batches in order, so this one's firing shows that it is done with those.
   running.give(origin_of("b"), one.exception("B"));
   CHECK(running.after_trips(2).suppressed == 0);
-  CHECK(running.starts == Reasons{"deep/a", "deep/b"});
-  REQUIRE(Running::loop_until([&] { return running.dumps.size() == 2; }));
-  CHECK(running.dumps.front() == "trigger t: A was thrown");
+  REQUIRE(said_by(running.orders) == Reasons{"a: A was thrown", "b: B was thrown"});
+  CHECK(running.orders.front().trigger->start == "deep");
+  running.engine.note_files(running.orders.back(), {"ring/b"});
+  running.engine.note_files(running.orders.front(), {"ring/a"});
   CHECK(running.engine.status().at(0).last.value_or(triggers::Firing{}).files == Reasons{"ring/b"});
 
   running.engine.configure({});
@@ -180,41 +173,25 @@ TEST_CASE("an event in two recordings fires once, and the cooldown survives a ch
   CHECK(running.after_trips(4).suppressed == 2);
 }
 
-TEST_CASE("a dump waits for `after`, unless the process or the daemon ends") {
-  Running running("when: {exception: '*'}, after: 1h");
-  Events events;
-  running.give(origin_of("a"), events.exception("A"));
-  running.give(origin_of("b"), events.exception("B"));
-  running.after_trips(2);
-  io::run(io::sleep_for(400 * millisecond));
-  CHECK(running.dumps.empty());
-  running.engine.process_ended(Running::subject("b"), false);
-  CHECK(running.dumps == Reasons{"trigger t: B was thrown"});
-  running.engine.flush();
-  CHECK(running.dumps.size() == 2);
-}
-
 TEST_CASE("only an abnormal exit fires, and a crash loop is held to max_per_hour") {
   Running running("when: {exit: abnormal}, max_per_hour: 2");
-  running.engine.process_ended(Running::subject("clean"), false);
-  running.engine.process_ended({.instance = "unmatched"}, true);
-  for (const char* instance : {"a", "b", "c"}) running.engine.process_ended(Running::subject(instance), true);
-  REQUIRE(running.dumps.size() == 2);
-  CHECK(contains(running.dumps.front(), "last 100 ms"));
+  CHECK(running.engine.process_ended(Running::subject("clean"), false).empty());
+  CHECK(running.engine.process_ended({.instance = "unmatched"}, true).empty());
+  CHECK(contains(said_by(running.engine.process_ended(Running::subject("a"), true)).at(0), "last 100 ms"));
+  CHECK(running.engine.process_ended(Running::subject("b"), true).size() == 1);
+  CHECK(running.engine.process_ended(Running::subject("c"), true).empty());
   CHECK(running.engine.status().at(0).suppressed == 1);
 }
 
 TEST_CASE("firing by hand ignores the limits, and says what is wrong") {
   Running running("when: {exit: abnormal}, max_per_hour: 1");
-  Reasons files;
-  CHECK(running.engine.fire("t", {Running::subject("a"), {.instance = "unmatched"}, Running::subject("b")},
-                            [&](const Reasons& written) { files = written; }));
-  REQUIRE(Running::loop_until([&] { return !files.empty(); }));
-  CHECK(files == Reasons{"ring/a", "ring/b"});
-  running.engine.process_ended(Running::subject("a"), true);
-  CHECK(running.engine.status().at(0).fired == 3);
-  CHECK(contains(running.engine.fire("u", {}, {}).error().message, "no trigger"));
-  CHECK(contains(running.engine.fire("t", {}, {}).error().message, "no running process"));
+  const auto orders =
+      running.engine.fire("t", {Running::subject("a"), {.instance = "unmatched"}, Running::subject("b")});
+  REQUIRE(orders);
+  CHECK(said_by(*orders) == Reasons{"a: fired by hand", "b: fired by hand"});
+  CHECK(running.engine.process_ended(Running::subject("a"), true).size() == 1);
+  CHECK(contains(running.engine.fire("u", {}).error().message, "no trigger"));
+  CHECK(contains(running.engine.fire("t", {}).error().message, "no running process"));
 }
 
 }  // namespace ep::test

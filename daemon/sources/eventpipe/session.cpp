@@ -1,29 +1,35 @@
 #include "daemon/sources/eventpipe/session.hpp"
 
+#include <sys/socket.h>
+
 #include <algorithm>
 
-#include "config/plan.hpp"
 #include "config/providers.hpp"
 
 namespace ep::daemon {
 namespace {
 
+using nettrace::GapReason;
+
 constexpr Nanos stop_timeout = 10 * second;
+constexpr Nanos longest_wait_for_header = 5 * second;
 // A flush arrives in pieces. After this long a silence, it is over.
 constexpr Nanos flush_silence = 30 * millisecond;
 constexpr size_t small_read = 4 * kibibyte;
 constexpr size_t large_read = 64 * kibibyte;
+// In the app's buffer an event has a header and a stack, and each thread takes whole pieces.
+constexpr uint64_t most_overhead_of_event = kibibyte;
+constexpr uint64_t buffer_piece_of_thread = 100 * kibibyte;
 
-Result<ipc::TracingRequest> make_request(const SessionSettings& settings) {
+Result<ipc::TracingRequest> make_request(const SessionSettings& settings, uint64_t buffer) {
   std::vector<ipc::ProviderRequest> providers;
   providers.reserve(settings.providers.size());
   for (const config::Provider& provider : settings.providers) {
     providers.push_back({provider.name, provider.keywords, static_cast<uint32_t>(provider.level),
-                         config::format_arguments(provider.arguments),
+                         config::format_arguments(config::for_any_culture(provider.arguments)),
                          provider.events.mode == config::EventFilter::Mode::include, provider.events.ids});
   }
-  return ipc::TracingRequest::make(std::move(providers), settings.buffer, settings.rundown_keywords,
-                                   settings.stacks);
+  return ipc::TracingRequest::make(std::move(providers), buffer, settings.rundown_keywords, settings.stacks);
 }
 
 bool has_sampler(const SessionSettings& settings) {
@@ -32,63 +38,95 @@ bool has_sampler(const SessionSettings& settings) {
   });
 }
 
-// These run the class libraries' code inside the app, under the lock that every new EventSource needs.
-bool runs_code_in_app(const config::Provider& provider) {
-  return provider.name == config::provider_name::metrics ||
-         provider.name == config::provider_name::diagnostic_source ||
-         provider.arguments.contains(config::argument_name::counter_interval);
-}
-
 }  // namespace
 
 SessionSettings empty_session() {
   return {.providers = {{.name = "EventPiped-Nothing"}}, .buffer = mebibyte};
 }
 
-Session::Session(ProcessPtr process, SessionSettings settings)
-    : Source(std::move(process)), settings_(std::move(settings)) {}
+Session::Session(AttachmentPtr attachment, SessionSettings settings)
+    : Source(attachment->process), attachment_(std::move(attachment)), settings_(std::move(settings)) {}
 
-io::Task<Status> Session::run() {
-  auto request = make_request(settings_);
+// Gives the session's id.
+io::Task<Result<uint64_t>> Session::open() {
+  const Status room =
+      co_await attachment_->room->admit(attachment_->has_had_session ? session_cost : first_session_cost);
+  if (!room) co_return room.error();
+  granted_buffer_ = attachment_->room->affordable_buffer(settings_.buffer);
+  auto request = make_request(settings_, granted_buffer_);
   if (!request) co_return request.error();
-  if (std::ranges::any_of(settings_.providers, runs_code_in_app) && !process_->start_up.is_suspended()) {
-    co_await wait_out_start_up();
-    if (stopping_) co_return Status();
-  }
-  requested_at_ = monotonic_now();
-  auto opened = co_await process_->client().start_tracing(std::move(*request));
+
+  requested_at_ = last_event_at_ = monotonic_now();
+  cover_.emplace();
+  ipc::Client::Connected connected = [this](int socket) { cover_->watch(socket); };
+  auto opened = co_await process_->client().start_tracing(std::move(*request), std::move(connected));
   if (!opened) {
+    cover_.reset();
     const int code = opened.error().code;
     if (code == ECONNREFUSED || code == ECONNRESET || code == ENOENT || code == EPIPE)
       process_->suspect_exit();
     co_return fail("cannot start a session: {}", opened.error().message);
   }
-  if (ended()) co_return Status();
-
+  attachment_->has_had_session = true;
   stream_ = std::move(opened->stream);
-  warnings_ = std::move(opened->shortfalls);
+  shortfalls_ = std::move(opened->shortfalls);
+  co_return opened->session_id;
+}
+
+io::Task<Status> Session::run() {
+  const Result<uint64_t> session_id = co_await open();
+  if (!session_id) co_return session_id.error();
+  if (ended()) {
+    close();
+    co_return Status();
+  }
+  // A session that was meant to be brief must not go on through a stall.
+  if (stop_after_ == never) cover_->keep();
   process_->session_opened();
-  if (has_sampler(settings_)) process_->sampler_windows.open(requested_at_);
+  if (has_sampler(settings_)) attachment_->sampler_windows.open(requested_at_);
   set_streaming();
-  io::spawn(shared_from_this(), stop_when_asked(opened->session_id));
+  io::spawn(shared_from_this(), stop_when_due(*session_id));
 
   // Whatever goes wrong, the stream must be closed: one that is open and unread hangs the app's exit.
   io::Task<Status> reading = io::caught(read_to_end());
   Status status = co_await std::move(reading);
-  stream_->close();
+  close();
+  if (has_sampler(settings_)) attachment_->sampler_windows.close(monotonic_now());
+  co_return conclude(std::move(status));
+}
+
+// The standby has a copy of the socket, so closing ours alone would not tell the runtime.
+void Session::close() {
+  if (stream_ && stream_->is_open()) shutdown(stream_->descriptor(), SHUT_RDWR);
+  if (stream_) stream_->close();
   wake_.notify();
-  if (has_sampler(settings_)) process_->sampler_windows.close(monotonic_now());
+  process_->changed.notify();
+}
+
+Status Session::conclude(Status status) {
   using enum Process::SessionEnd;
+  const Timestamp now = monotonic_now();
   const bool was_cut = peer_closed_ && !reader_.ended();
-  process_->session_ended(was_cut ? cut : reader_.ended() && !stop_sent_ ? end_tag : by_us);
-  if (was_cut) co_return fail("the session's stream broke off");
-  co_return status;
+  const bool was_shut_down = was_cut && cover_->was_shut_down();
+  const std::optional<standby::Stall> stall = standby::latest_stall();
+  const bool went_unread = stall && !stall->was_covered && now - stall->ended < 2 * second;
+  cover_.reset();
+  if (was_shut_down || (was_cut && went_unread)) emit({GapReason::daemon_stalled, 0, now - last_event_at_});
+  if (is_mute()) emit({GapReason::session_restart, 0, now - requested_at_});
+
+  process_->session_ended(was_shut_down                    ? by_us
+                          : was_cut                        ? cut
+                          : reader_.ended() && !stop_sent_ ? end_tag
+                                                           : by_us);
+  if (was_shut_down) return Error{"the session was ended because eventpiped stalled", ETIME};
+  if (was_cut) return fail("the session's stream broke off");
+  return room_ ? std::move(status) : room_;
 }
 
 io::Task<Status> Session::read_to_end() {
   size_t read_size = small_read;
   while (!reader_.ended()) {
-    const Result<size_t> count = co_await stream_->read_some(reader_.prepare(read_size));
+    const Result<size_t> count = co_await cover_->read_some(*stream_, reader_.prepare(read_size));
     if (!stream_->is_open())
       co_return fail("the session did not stop in time, so its last events are missing");
     peer_closed_ = !count || *count == 0;
@@ -115,14 +153,31 @@ Status Session::handle_input() {
       adopt_clock();
       process_->start_up.saw_header(last_read_at_);
       process_->changed.notify();
-      if (on_header && !ended()) on_header();
+      tell_of_change();
     }
-    if (const uint64_t newly_lost = reader_.lost() - std::exchange(reported_lost_, reader_.lost())) {
-      emit(nettrace::Gap{nettrace::GapReason::runtime_buffer, newly_lost, 0});
-    }
-    if (step == block) emit(reader_.take_block());
+    const nettrace::BlockPtr events = step == block ? reader_.take_block() : nullptr;
+    if (events) note_load(*events);
+    // The runtime numbers an event that it drops, whether the buffer was full or the event too large.
+    if (const uint64_t newly_lost = reader_.lost() - std::exchange(reported_lost_, reader_.lost()))
+      emit({may_have_overflowed_ ? GapReason::runtime_buffer : GapReason::too_large, newly_lost, 0});
+    if (!events) continue;
+    attachment_->room->observe(*events);
+    emit(events);
   }
   return {};
+}
+
+// A full buffer is delivered whole, so a session that never brought that much at once was never full.
+void Session::note_load(const nettrace::Block& block) {
+  last_event_at_ = std::max(last_event_at_, block.last);
+  if (last_read_at_ - load_counted_since_ > second) {
+    load_counted_since_ = last_read_at_;
+    recent_load_ = 0;
+  }
+  const uint64_t threads = std::max<uint64_t>(attachment_->room->limits().threads, block.runs.size());
+  recent_load_ += block.rows.size() + block.events * most_overhead_of_event;
+  const uint64_t writers = std::min(recent_load_ / most_overhead_of_event, std::max(threads, threads_seen()));
+  if (2 * (recent_load_ + writers * buffer_piece_of_thread) >= granted_buffer_) may_have_overflowed_ = true;
 }
 
 // A process in a time namespace of its own, as after a checkpoint, has another monotonic clock.
@@ -130,6 +185,23 @@ void Session::adopt_clock() {
   const Timestamp theirs = header().time;
   if (theirs < requested_at_ - second || theirs > last_read_at_ + second)
     reader_.shift_times(requested_at_ - theirs);
+}
+
+bool Session::is_mute() const {
+  return stream_ && !has_header() && !process_->start_up.is_suspended() &&
+         monotonic_now() - requested_at_ > longest_wait_for_header;
+}
+
+std::vector<std::string> Session::warnings() const {
+  std::vector<std::string> all = shortfalls_.of_options;
+  if (is_mute()) {
+    all.emplace_back(
+        "the runtime accepted the session but sends nothing: the app is paused, or could not start the "
+        "session's thread");
+  }
+  if (stream_ && granted_buffer_ < settings_.buffer && may_have_overflowed_ && lost() > 0)
+    all.emplace_back("the buffer is smaller than asked for, as the app's cgroup has little memory to spare");
+  return all;
 }
 
 Timestamp Session::complete_until(Timestamp now) const {
@@ -149,11 +221,15 @@ io::Task<bool> Session::wait_until_safe_to_stop() {
   co_return false;
 }
 
-io::Task<> Session::stop_when_asked(uint64_t session_id) {
+io::Task<> Session::stop_when_due(uint64_t session_id) {
   const Timestamp due = stop_after_ == never ? never : monotonic_now() + stop_after_;
-  while (stream_->is_open() && !stopping_ && monotonic_now() < due) co_await wake_.wait(due);
+  while (stream_->is_open() && !stopping_ && monotonic_now() < due) {
+    room_ = attachment_->room->check_running(session_cost);
+    if (!room_) break;
+    co_await process_->changed.wait(due);
+  }
   const bool may_stop = co_await wait_until_safe_to_stop();
-  if (!may_stop) co_return stream_->close();
+  if (!may_stop) co_return close();
   stop_sent_ = true;
   Timestamp deadline = monotonic_now() + stop_timeout;
   const Status stopped = co_await process_->client().stop_tracing(session_id, *stream_, deadline);
@@ -161,23 +237,11 @@ io::Task<> Session::stop_when_asked(uint64_t session_id) {
   if (!stopped) stop_sent_ = false;
   deadline = stopped ? monotonic_now() + stop_timeout : std::min(deadline, monotonic_now() + second);
   while (stream_->is_open() && monotonic_now() < deadline) co_await wake_.wait(deadline);
-  stream_->close();
+  close();
 }
 
 void Session::on_abort() {
-  if (stream_) stream_->close();
-}
-
-void clear_orphans(const ProcessPtr& process) {
-  if (!std::exchange(process->may_have_orphans, false)) return;
-  auto session = std::make_shared<Session>(process, empty_session());
-  session->stop_after(0);
-  process->orphans_cleared_at = never;
-  session->start({.changed = [process, sweep = session.get()] {
-    // An orphan is freed at its next flush.
-    if (sweep->ended()) process->orphans_cleared_at = monotonic_now() + arrival_delay;
-    process->changed.notify();
-  }});
+  close();
 }
 
 }  // namespace ep::daemon

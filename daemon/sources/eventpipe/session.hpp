@@ -1,6 +1,7 @@
 #pragma once
 
-#include "config/config.hpp"
+#include "daemon/sources/attachment.hpp"
+#include "daemon/sources/eventpipe/standby.hpp"
 #include "daemon/sources/source.hpp"
 #include "nettrace/stream_reader.hpp"
 
@@ -17,45 +18,60 @@ struct SessionSettings {
 // Settings that enable nothing, for a session that is opened only to be stopped.
 SessionSettings empty_session();
 
-// One EventPipe session. It reads without pause until the stream ends, and closes it on any other way out.
+// One EventPipe session. It opens only if the app has room, and stops by itself when the room runs out. It
+// reads without pause until the stream ends, and closes it on any other way out.
 class Session : public Source {
  public:
-  Session(ProcessPtr process, SessionSettings settings);
+  Session(AttachmentPtr attachment, SessionSettings settings);
 
   // Once it is open, and even if that is at once.
   void stop_after(Nanos length) { stop_after_ = length; }
-  // The header comes only when the runtime is running, so not while it is suspended at its start.
+  // The header comes only when the runtime is running, so not while it is suspended at its start. Its arrival
+  // counts as a change.
   bool has_header() const { return reader_.has_header(); }
   const nettrace::TraceHeader& header() const { return reader_.header(); }
   uint64_t lost() const { return reader_.lost(); }
+  // How many threads have written to it. The runtime keeps some memory for each until the session ends.
+  uint64_t threads_seen() const { return reader_.threads_begun(); }
   const SessionSettings& settings() const { return settings_; }
-  Timestamp complete_until(Timestamp now) const override;
+  const ipc::Client::Shortfalls& shortfalls() const { return shortfalls_; }
 
-  // Called once, with has_header().
-  std::function<void()> on_header;
+  std::vector<std::string> warnings() const override;
+  bool is_mute() const override;
+  Timestamp complete_until(Timestamp now) const override;
 
  private:
   io::Task<Status> run() override;
   void on_abort() override;
+  io::Task<Result<uint64_t>> open();
   io::Task<Status> read_to_end();
   Status handle_input();
   void adopt_clock();
+  void note_load(const nettrace::Block& block);
+  Status conclude(Status status);
   io::Task<bool> wait_until_safe_to_stop();
-  io::Task<> stop_when_asked(uint64_t session_id);
+  io::Task<> stop_when_due(uint64_t session_id);
+  void close();
 
+  AttachmentPtr attachment_;
   SessionSettings settings_;
   Nanos stop_after_ = never;
+  ipc::Client::Shortfalls shortfalls_;
+  std::optional<standby::Cover> cover_;
   io::StreamPtr stream_;
   nettrace::StreamReader reader_{nettrace::StreamReader::Numbering::from_one};
   Timestamp requested_at_ = 0;
   Timestamp last_read_at_ = 0;
-  uint64_t reported_lost_ = 0;
+  Timestamp last_event_at_ = 0;
+  Status room_;  // the shortage that made it stop
   bool peer_closed_ = false;
   bool stop_sent_ = false;
-};
 
-// A client that dies leaves quiet sessions behind, as the runtime notices only when a write fails. Stopping
-// any session writes an event to all the others, so this opens and stops one, if there may be such orphans.
-void clear_orphans(const ProcessPtr& process);
+  uint64_t granted_buffer_ = 0;
+  uint64_t reported_lost_ = 0;
+  uint64_t recent_load_ = 0;  // at most this much of the buffer was used for the events of the last second
+  Timestamp load_counted_since_ = 0;
+  bool may_have_overflowed_ = false;
+};
 
 }  // namespace ep::daemon

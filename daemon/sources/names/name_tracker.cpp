@@ -8,6 +8,7 @@ namespace ep::daemon {
 namespace {
 
 constexpr uint64_t loader_and_jit_keywords = 0x18;
+constexpr uint64_t gc_settings_keyword = 0x1;  // for the heap's limit
 constexpr uint64_t ready_to_run_keyword = 0x2000000000;
 // The whole rundown must fit. It is a ceiling, and costs nothing until it is used.
 constexpr uint64_t snapshot_buffer = 256 * mebibyte;
@@ -15,16 +16,17 @@ constexpr uint64_t snapshot_buffer = 256 * mebibyte;
 // A snapshot costs the app about 3 microseconds a method. After a burst for its warm-up, they are spaced so
 // as to stay under a thousandth of its time.
 constexpr int snapshot_burst = 6;
-constexpr Nanos least_snapshot_spacing = second;
-constexpr Nanos least_snapshot_price = 10 * second;
-constexpr Nanos snapshot_price_per_method = 3 * millisecond;
+constexpr Nanos least_spacing_in_burst = second;
+constexpr Nanos least_snapshot_spacing = 10 * second;
+constexpr Nanos spacing_per_method = 3 * millisecond;
 constexpr Nanos usual_snapshot_time = 500 * millisecond;
 constexpr Nanos longest_wait_for_names = 2 * second;
 constexpr size_t max_unsized_methods = 4096;
 constexpr uint64_t large_method_bytes = 32 * kibibyte;
 
 uint64_t names_rundown_keywords(const Process& process) {
-  return process.facts().major >= 9 ? loader_and_jit_keywords : config::default_rundown_keywords;
+  return process.facts().major >= 9 ? loader_and_jit_keywords | gc_settings_keyword
+                                    : config::default_rundown_keywords;
 }
 
 // Its rundown is the last snapshot of a process that exits.
@@ -39,13 +41,15 @@ SessionSettings live_names_settings(const Process& process) {
 
 }  // namespace
 
-NameTracker::NameTracker(ProcessPtr process)
-    : process_(std::move(process)), apply_alarm_([this] { apply_live_events(); }) {}
+NameTracker::NameTracker(AttachmentPtr attachment)
+    : attachment_(std::move(attachment)),
+      process_(attachment_->process),
+      apply_alarm_([this] { apply_live_events(); }) {}
 
-std::shared_ptr<NameTracker> NameTracker::join(const ProcessPtr& process) {
-  std::shared_ptr<NameTracker> tracker = process->names.lock();
+std::shared_ptr<NameTracker> NameTracker::join(const AttachmentPtr& attachment) {
+  std::shared_ptr<NameTracker> tracker = attachment->names.lock();
   if (!tracker || tracker->users_ == 0) {
-    process->names = tracker = std::make_shared<NameTracker>(process);
+    attachment->names = tracker = std::make_shared<NameTracker>(attachment);
     tracker->open_live();
     io::spawn(tracker, tracker->run());
   }
@@ -71,8 +75,9 @@ void NameTracker::notify() {
 }
 
 void NameTracker::open_live() {
-  live_ = std::make_shared<Session>(process_, live_names_settings(*process_));
-  live_->on_header = [this] { notify(); };
+  const SessionSettings settings = live_names_settings(*process_);
+  live_ = std::make_shared<SessionSource>(attachment_, settings,
+                                          low_rate_pool(settings, process_->facts().major));
   live_->start({.block =
                     [this](const nettrace::BlockPtr& block) {
                       live_events_.push(block);
@@ -87,7 +92,8 @@ void NameTracker::open_live() {
                 .changed = [this] { notify(); }});
 }
 
-// A flush comes thread by thread, and a method may be freed on one and replaced on another. Hence the merger.
+// A flush comes thread by thread, and a method may be freed on one thread and replaced on another, so the
+// events are put in time order first.
 void NameTracker::apply_live_events() {
   while (const nettrace::Event* event = live_events_.next(never)) {
     if (event->type->kind == nettrace::Kind::r2r_entry_point) note_unsized_method(*event);
@@ -112,8 +118,8 @@ bool NameTracker::snapshot_could_name(uint64_t address) const {
 
 Timestamp NameTracker::next_snapshot_allowed() const {
   if (urgent_) return 0;
-  return std::max(last_snapshot_at_ + least_snapshot_spacing,
-                  paid_until_ - (snapshot_burst - 1) * snapshot_price_);
+  return std::max(last_snapshot_at_ + least_spacing_in_burst,
+                  allowance_full_at_ - (snapshot_burst - 1) * snapshot_spacing_);
 }
 
 io::Task<> NameTracker::run() {
@@ -122,14 +128,15 @@ io::Task<> NameTracker::run() {
     if (live_->ended()) {
       apply_live_events();
       const Timestamp ended_at = monotonic_now();
-      const Timestamp retry_at = ended_at + second + backoff.next();
+      const bool lacks_room = live_->failure() && live_->failure()->code == ENOSPC;
+      const Timestamp retry_at = ended_at + second + (lacks_room ? 0 : backoff.next());
       while (users_ > 0 && !aborted_ && monotonic_now() < retry_at) co_await changed_.wait(retry_at);
       if (users_ == 0 || aborted_ || process_->gone()) break;
       map_->retire_dynamic_methods(ended_at);
       may_lack_any_ = wanted_ = true;
       open_live();
     }
-    const Timestamp due = wanted_ && live_->has_header() ? next_snapshot_allowed() : never;
+    const Timestamp due = wanted_ && live_->header() ? next_snapshot_allowed() : never;
     if (due <= monotonic_now()) {
       co_await take_snapshot();
     } else {
@@ -149,7 +156,7 @@ io::Task<> NameTracker::take_snapshot() {
   settings.buffer = snapshot_buffer;
   settings.rundown_keywords = names_rundown_keywords(*process_);
   settings.stacks = true;  // it has no events, so ask for what every runtime can do
-  snapshot_ = std::make_shared<Session>(process_, std::move(settings));
+  snapshot_ = std::make_shared<Session>(attachment_, std::move(settings));
   snapshot_->stop_after(0);
   int64_t events = 0;
   snapshot_->start({.block =
@@ -163,9 +170,6 @@ io::Task<> NameTracker::take_snapshot() {
                     .changed = [this] { changed_.notify(); }});
   while (!snapshot_->ended()) co_await changed_.wait();
 
-  snapshot_warnings_ = snapshot_->warnings();
-  std::erase_if(snapshot_warnings_,
-                [](const std::string& warning) { return !warning.starts_with("rundown"); });
   if (snapshot_->failure() || snapshot_->lost() > 0) {
     may_lack_any_ = wanted_ = true;
   } else {
@@ -176,8 +180,8 @@ io::Task<> NameTracker::take_snapshot() {
                 [&](uint64_t start) { return map_->find(start, monotonic_now()).method != nullptr; });
   ++snapshots_;
   last_snapshot_at_ = monotonic_now();
-  snapshot_price_ = std::clamp(events * snapshot_price_per_method, least_snapshot_price, 10 * minute);
-  paid_until_ = std::max(paid_until_, last_snapshot_at_) + snapshot_price_;
+  snapshot_spacing_ = std::clamp(events * spacing_per_method, least_snapshot_spacing, 10 * minute);
+  allowance_full_at_ = std::max(allowance_full_at_, last_snapshot_at_) + snapshot_spacing_;
   notify();
 }
 
@@ -194,9 +198,9 @@ Timestamp NameTracker::ask_for_names(const nettrace::Block& block) {
   if (!lacks_names) return 0;
   const Timestamp now = monotonic_now();
   if (!could_name && snapshot_) return now + usual_snapshot_time;
-  // Stubs never get a name. They ask only when all earlier snapshots are paid for, in case of a crash to
-  // come.
-  if (!could_name && now < paid_until_) return 0;
+  // The unknown address is probably a stub, which no snapshot names. One is still taken if the whole
+  // allowance is unused, so that the map is fresh if the app crashes.
+  if (!could_name && now < allowance_full_at_) return 0;
   wanted_ = true;
   changed_.notify();
   const Timestamp due = std::max(now, next_snapshot_allowed()) + usual_snapshot_time;
@@ -211,7 +215,7 @@ void NameTracker::hurry() {
 }
 
 io::Task<> NameTracker::wait_for_snapshots(Timestamp deadline) {
-  while (snapshots_ < snapshots_awaited_ && !live_->ended() && live_->has_header() &&
+  while (snapshots_ < snapshots_awaited_ && !live_->ended() && live_->header() &&
          monotonic_now() < deadline) {
     co_await changed_.wait(deadline);
   }
@@ -225,9 +229,10 @@ io::Task<> NameTracker::catch_up() {
 }
 
 std::vector<std::string> NameTracker::warnings() const {
-  std::vector<std::string> warnings = snapshot_warnings_;
+  std::vector<std::string> warnings = live_->rundown_warnings();
   if (is_native_aot()) warnings.push_back(native_aot_warning(process_->host_pid() != 0));
-  if (live_->failure() && !process_->gone()) warnings.push_back("method names: " + live_->failure()->message);
+  if (const auto& failure = live_->failure(); failure && !process_->gone())
+    warnings.push_back((failure->code == ENOSPC ? "" : "method names: ") + failure->message);
   return warnings;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/sources/eventpipe/session.hpp"
+#include "daemon/sources/eventpipe/session_source.hpp"
 #include "daemon/sources/names/native_aot.hpp"
 #include "nettrace/merger.hpp"
 #include "nettrace/method_map.hpp"
@@ -16,9 +16,9 @@ namespace ep::daemon {
 class NameTracker : public std::enable_shared_from_this<NameTracker> {
  public:
   // Each call needs a leave().
-  static std::shared_ptr<NameTracker> join(const ProcessPtr& process);
+  static std::shared_ptr<NameTracker> join(const AttachmentPtr& attachment);
   void leave();
-  explicit NameTracker(ProcessPtr process);
+  explicit NameTracker(AttachmentPtr attachment);
 
   const std::shared_ptr<nettrace::MethodMap>& map() const { return map_; }
   bool opening() const { return live_ && live_->state() == Source::State::opening; }
@@ -31,7 +31,8 @@ class NameTracker : public std::enable_shared_from_this<NameTracker> {
   Timestamp ask_for_names(const nettrace::Block& block);
   // Before a recording's last events go out: ends when the map has all that it can have for them.
   io::Task<> catch_up();
-  // The two halves of that, for events that have already gone out. It overrides the limit on snapshots.
+  // For events that have already gone out: hurry() asks for a snapshot regardless of the limit on them, and
+  // wait_for_snapshots() waits for it.
   void hurry();
   io::Task<> wait_for_snapshots(Timestamp deadline);
   void abort();
@@ -47,18 +48,18 @@ class NameTracker : public std::enable_shared_from_this<NameTracker> {
   Timestamp next_snapshot_allowed() const;
   void notify();
 
+  AttachmentPtr attachment_;
   ProcessPtr process_;
   std::shared_ptr<nettrace::MethodMap> map_ = std::make_shared<nettrace::MethodMap>();
   int users_ = 0;
   bool aborted_ = false;
   io::Signal changed_;
 
-  std::shared_ptr<Session> live_;
+  std::shared_ptr<SessionSource> live_;
   nettrace::Merger live_events_;
   io::Alarm apply_alarm_;
 
   std::shared_ptr<Session> snapshot_;
-  std::vector<std::string> snapshot_warnings_;
   NativeAotDetector native_aot_;
   bool may_lack_any_ = true;    // at the start, and after a loss
   std::set<uint64_t> unsized_;  // where the ReadyToRun methods start that the map lacks
@@ -68,8 +69,8 @@ class NameTracker : public std::enable_shared_from_this<NameTracker> {
   uint64_t snapshots_ = 0;
   uint64_t snapshots_awaited_ = 0;
   Timestamp last_snapshot_at_ = 0;
-  Timestamp paid_until_ = 0;  // a token bucket, kept as the time at which it is full again
-  Nanos snapshot_price_ = 0;
+  Timestamp allowance_full_at_ = 0;  // when a whole burst of snapshots is allowed again
+  Nanos snapshot_spacing_ = 0;       // in the long run
 };
 
 }  // namespace ep::daemon

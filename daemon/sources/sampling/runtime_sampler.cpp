@@ -34,9 +34,10 @@ SessionSettings burst_settings(bool with_suspensions) {
 
 }  // namespace
 
-RuntimeSampler::RuntimeSampler(ProcessPtr process, const config::Cpu& settings,
+RuntimeSampler::RuntimeSampler(AttachmentPtr attachment, const config::Cpu& settings,
                                std::shared_ptr<NameTracker> names)
-    : CpuSource(std::move(process)),
+    : CpuSource(attachment->process),
+      attachment_(std::move(attachment)),
       settings_(settings),
       names_(std::move(names)),
       namer_(names_ ? names_->map() : nullptr) {}
@@ -63,6 +64,8 @@ io::Task<Status> RuntimeSampler::run() {
     warnings_.emplace_back(
         "on .NET Core 3.1 other sessions can stop or prolong the runtime's sampler; prefer sampler: kernel");
   }
+  const Status room = co_await attachment_->room->admit(session_cost);
+  if (!room) co_return room;
   set_streaming();
   Timestamp last_burst = monotonic_now();
   co_await wait_out_start_up();
@@ -93,7 +96,7 @@ io::Task<Status> RuntimeSampler::run() {
     if (!collected) co_return collected;
     process_cpu_at_last_burst_ = process_cpu_time(process_->host_pid()).value_or(0);
 
-    // A burst that ran over, because its stop had to wait, is paid for by a longer pause.
+    // A burst lasts longer than planned if its stop has to wait. The pause after it is then longer too.
     const Nanos cost = burst_cost(burst.ticks, tick_cost_);
     idle_stretch = sent > 0 || has_cpu_clocks_ ? 1 : std::min(idle_stretch + 1, most_idle_stretch);
     const Nanos interval = std::max(schedule.interval * idle_stretch, time_to_afford(settings_, cost));
@@ -107,7 +110,7 @@ io::Task<Status> RuntimeSampler::run() {
 io::Task<Status> RuntimeSampler::collect(Burst& burst, int64_t ticks) {
   const bool measures = !tick_cost_measured_ || bursts_ < 3 || bursts_ % bursts_between_measurements == 0;
   ++bursts_;
-  session_ = std::make_shared<Session>(process_, burst_settings(measures));
+  session_ = std::make_shared<Session>(attachment_, burst_settings(measures));
   // The first tick comes at once, and one more while the stop is on its way.
   session_->stop_after((ticks - 1) * (runtime_tick + std::min(tick_cost_, runtime_tick)));
   session_->start({.block =

@@ -10,7 +10,7 @@ namespace ep::daemon {
 // time since the one before.
 class RuntimeSampler : public CpuSource {
  public:
-  RuntimeSampler(ProcessPtr process, const config::Cpu& settings, std::shared_ptr<NameTracker> names);
+  RuntimeSampler(AttachmentPtr attachment, const config::Cpu& settings, std::shared_ptr<NameTracker> names);
 
   SamplerStatus status() const override;
   Timestamp complete_until(Timestamp now) const override { return std::min(now, burst_began_); }
@@ -36,6 +36,7 @@ class RuntimeSampler : public CpuSource {
   // Gives how many it sent.
   io::Task<size_t> send_samples(Burst& burst, Nanos stands_for);
 
+  AttachmentPtr attachment_;
   config::Cpu settings_;
   std::shared_ptr<NameTracker> names_;
   nettrace::FrameNamer namer_;

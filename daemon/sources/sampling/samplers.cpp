@@ -10,8 +10,9 @@ namespace {
 // The kernel's sampler where it may be used, and else the runtime's.
 class AutomaticSampler : public CpuSource {
  public:
-  AutomaticSampler(ProcessPtr process, const config::Cpu& settings, std::shared_ptr<NameTracker> names)
-      : CpuSource(std::move(process)),
+  AutomaticSampler(AttachmentPtr attachment, const config::Cpu& settings, std::shared_ptr<NameTracker> names)
+      : CpuSource(attachment->process),
+        attachment_(std::move(attachment)),
         settings_(settings),
         names_(std::move(names)),
         inner_(std::make_shared<KernelSampler>(process_, settings_, names_)) {}
@@ -30,8 +31,9 @@ class AutomaticSampler : public CpuSource {
     Status status = co_await run_inner();
     if (status || stopping_ || process_->is_suspected()) co_return status;
     why_not_kernel_ = status.error().message;
-    log::info("{}: using the runtime's sampler, as {}", process_->label(), why_not_kernel_);
-    inner_ = std::make_shared<RuntimeSampler>(process_, settings_, names_);
+    if (!std::exchange(attachment_->has_told_of_sampler, true))
+      log::info("{}: using the runtime's sampler, as {}", process_->label(), why_not_kernel_);
+    inner_ = std::make_shared<RuntimeSampler>(attachment_, settings_, names_);
     co_return co_await run_inner();
   }
 
@@ -50,6 +52,7 @@ class AutomaticSampler : public CpuSource {
   void on_stop() override { inner_->stop(); }
   void on_abort() override { inner_->abort(); }
 
+  AttachmentPtr attachment_;
   config::Cpu settings_;
   std::shared_ptr<NameTracker> names_;
   std::shared_ptr<CpuSource> inner_;
@@ -68,14 +71,15 @@ void CpuSource::flush_samples() {
   if (!builder_.empty()) emit(std::make_shared<nettrace::Block>(builder_.finish()));
 }
 
-std::shared_ptr<CpuSource> make_cpu_source(const ProcessPtr& process, const config::Cpu& settings,
+std::shared_ptr<CpuSource> make_cpu_source(const AttachmentPtr& attachment, const config::Cpu& settings,
                                            const std::shared_ptr<NameTracker>& names) {
   using enum config::Cpu::Sampler;
   if (settings.sampler == runtime || settings.mode == config::Cpu::Mode::wall) {
-    return std::make_shared<RuntimeSampler>(process, settings, names);
+    return std::make_shared<RuntimeSampler>(attachment, settings, names);
   }
-  if (settings.sampler == kernel) return std::make_shared<KernelSampler>(process, settings, names);
-  return std::make_shared<AutomaticSampler>(process, settings, names);
+  if (settings.sampler == kernel)
+    return std::make_shared<KernelSampler>(attachment->process, settings, names);
+  return std::make_shared<AutomaticSampler>(attachment, settings, names);
 }
 
 }  // namespace ep::daemon

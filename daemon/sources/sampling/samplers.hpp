@@ -29,7 +29,7 @@ class CpuSource : public Source {
 };
 
 // `names` is null with `rundown: false`.
-std::shared_ptr<CpuSource> make_cpu_source(const ProcessPtr& process, const config::Cpu& settings,
+std::shared_ptr<CpuSource> make_cpu_source(const AttachmentPtr& attachment, const config::Cpu& settings,
                                            const std::shared_ptr<NameTracker>& names);
 
 // Gives a LibraryLoad event for each native library that the process maps.

@@ -67,10 +67,13 @@ static class Counters
         for (var i = 0; i < series; i++) orders.Add(count, new KeyValuePair<string, object>("region", $"r{i}"));
     }
 
+    // With `series`, it records once in each of them instead, tagged route=r0 and so on.
     [Command("observe")]
-    static void Observe(double value = 0.25, int count = 1)
+    static void Observe(double value = 0.25, int count = 1, int series = 0)
     {
         Meters();
+        for (var i = 0; i < series; i++) duration.Record(value, new KeyValuePair<string, object>("route", $"r{i}"));
+        if (series > 0) return;
         for (var i = 0; i < count; i++) duration.Record(value);
     }
 #endif

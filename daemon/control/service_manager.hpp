@@ -20,7 +20,7 @@ class ServiceManager {
 
   std::string socket_path_;
   Nanos watchdog_period_ = 0;
-  io::Alarm watchdog_;  // on the I/O loop, so that a stuck loop is what starves it
+  io::Alarm watchdog_;  // it rings on the I/O loop, so systemd notices when that loop is stuck
 };
 
 }  // namespace ep::daemon

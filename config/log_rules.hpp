@@ -1,0 +1,42 @@
+// The rules of Microsoft-Extensions-Logging's FilterSpecs. A process has one set of them, and some texts make
+// the app throw. So a policy's text is never sent: the app gets plain prefixes that cover all policies, and
+// each recording then keeps what its own rules allow.
+#pragma once
+
+#include "config/config.hpp"
+
+namespace ep::config {
+
+// The numbers are ILogger's.
+enum class LogLevel : uint8_t { trace, debug, information, warning, error, critical, none };
+
+class LogRules {
+ public:
+  explicit LogRules(const Provider& request);
+
+  bool allows(std::string_view category, LogLevel level) const;
+  // The most verbose level that it allows for a category with this prefix, unless a longer rule has no `*`.
+  LogLevel level_below(std::string_view prefix) const;
+  std::vector<std::string> prefixes() const;
+  bool uses_app_filters() const { return uses_app_filters_; }
+
+ private:
+  struct Rule {
+    std::string pattern;  // in lower case, without the `*` that ends every pattern
+    LogLevel level = LogLevel::none;
+  };
+
+  std::vector<Rule> rules_;
+  bool uses_app_filters_ = false;
+};
+
+// The provider that serves all these requests, for an app that has made its first logger.
+Provider merge_log_requests(const std::vector<Provider>& requests);
+
+// Up to .NET 10, an app that has not yet made its first logger reads a list of rules as one category, and
+// then sends nothing. This asks for as much as `merged` without a list, apart from the level Trace.
+Provider before_first_logger(const Provider& merged);
+// Whether before_first_logger() gives all that `merged` does.
+bool is_covered_before_first_logger(const Provider& merged);
+
+}  // namespace ep::config

@@ -1,0 +1,60 @@
+#include "daemon/control/answers.hpp"
+
+#include "base/text.hpp"
+#include "daemon/control/wording.hpp"
+
+namespace ep::daemon {
+namespace {
+
+ControlReply reply_with(const Outcome& outcome, const ControlRequest& request) {
+  ControlReply reply{outcome.errors.empty() ? 0 : 1, request.json ? to_json(outcome) : "", outcome.errors};
+  if (request.json) return reply;
+  for (const ProcessRow& row : request.wait ? std::vector<ProcessRow>() : outcome.started)
+    reply.output +=
+        printable(fmt::format("{} runs on {} (pid {})", request.argument, row.name, row.pid)) + "\n";
+  for (const std::string& file : outcome.files) reply.output += printable(file) + "\n";
+  return reply;
+}
+
+ControlReply reply_with(const Result<Operations::Reloaded>& reloaded, const ControlRequest& request) {
+  if (!reloaded) return reply_with(Outcome{.errors = {reloaded.error().message}}, request);
+  const ConfigStatus& config = reloaded->config;
+  ControlReply reply{config.errors.empty() ? 0 : 2, request.json ? to_json(config) : "", {}};
+  for (const config::Problem& error : config.errors) reply.errors.push_back(error.text());
+  for (const config::Problem& warning : config.warnings) reply.errors.push_back("warning: " + warning.text());
+  if (!config.errors.empty()) reply.errors.emplace_back("the running policies stay in force");
+  if (config.errors.empty() && !request.json)
+    reply.output = printable("Reloaded: " + reloaded->summary) + "\n";
+  return reply;
+}
+
+}  // namespace
+
+io::Task<ControlReply> answer(Operations& operations, ControlRequest request) {
+  using enum ControlRequest::Verb;
+  Outcome outcome;
+  switch (request.verb) {
+    case status: {
+      const DaemonStatus now = operations.status();
+      co_return ControlReply{0, request.json ? to_json(now) : to_text(now), {}};
+    }
+    case processes:
+      co_return ControlReply{0, to_json(operations.processes()), {}};
+    case reload: {
+      const Result<Operations::Reloaded> reloaded = co_await operations.reload();
+      co_return reply_with(reloaded, request);
+    }
+    case start:
+      outcome = co_await operations.start(request.argument, request.wait);
+      break;
+    case dump:
+      outcome = co_await operations.dump(request.argument);
+      break;
+    case fire:
+      outcome = co_await operations.fire(request.argument);
+      break;
+  }
+  co_return reply_with(outcome, request);
+}
+
+}  // namespace ep::daemon

@@ -1,0 +1,101 @@
+#include "daemon/process/cgroup.hpp"
+
+#include <algorithm>
+
+#include "base/file.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "ipc/procfs.hpp"
+
+namespace ep::daemon {
+namespace {
+
+// Version 1 writes "no limit" as a number near 2^63.
+constexpr uint64_t largest_real_limit = uint64_t{1} << 60;
+
+std::string read_cgroup_file(const std::string& folder, std::string_view name) {
+  return read_regular_file(fmt::format("{}/{}", folder, name), 64 * kibibyte);
+}
+
+// 0 for "max", and for a file that is missing.
+uint64_t read_cgroup_number(const std::string& folder, std::string_view name) {
+  const uint64_t number = ipc::procfs::leading_number(read_cgroup_file(folder, name));
+  return number < largest_real_limit ? number : 0;
+}
+
+// From lines of "key value".
+uint64_t keyed_number(std::string_view text, std::string_view key) {
+  for (const std::string_view line : split(text, '\n')) {
+    if (line.starts_with(key) && line.substr(key.size()).starts_with(' '))
+      return ipc::procfs::leading_number(line.substr(key.size() + 1));
+  }
+  return 0;
+}
+
+void keep_tighter(std::optional<Usage>& tightest, const Usage& usage) {
+  if (!tightest || usage.spare() < tightest->spare()) tightest = usage;
+}
+
+}  // namespace
+
+Cgroup::Cgroup(std::string_view membership, const std::string& own_mount, const std::string& apps_mount)
+    : pids_(find("pids", membership, own_mount, apps_mount)),
+      memory_(find("memory", membership, own_mount, apps_mount)) {}
+
+Cgroup Cgroup::of_process(int pid) {
+  return {ipc::procfs::read(pid, "cgroup"), "/sys/fs/cgroup",
+          fmt::format("/proc/{}/root/sys/fs/cgroup", pid)};
+}
+
+// A line is "number:controllers:path". A host with both versions has the controller in a line of version 1.
+Cgroup::Controller Cgroup::find(std::string_view name, std::string_view membership,
+                                const std::string& own_mount, const std::string& apps_mount) {
+  Controller controller;
+  std::string subfolder;
+  std::string_view path;
+  for (const std::string_view line : split(membership, '\n')) {
+    const auto parts = split(line, ':');
+    if (parts.size() < 3) continue;
+    const bool names_it = std::ranges::count(split(parts[1], ','), name) > 0;
+    if (!names_it && (!parts[1].empty() || controller.is_version_1)) continue;
+    controller.is_version_1 = names_it;
+    subfolder = names_it ? fmt::format("/{}", parts[1]) : "";
+    path = line.substr(parts[0].size() + parts[1].size() + 2);
+  }
+  if (path.empty()) return controller;
+  const std::string root = own_mount + subfolder;
+  if (path.starts_with("/..") || !list_directory(root + std::string(path))) {
+    controller.folders.push_back(apps_mount + subfolder);
+    return controller;
+  }
+  for (; path.size() > 1; path = path.substr(0, path.rfind('/')))
+    controller.folders.push_back(root + std::string(path));
+  controller.folders.push_back(root);
+  return controller;
+}
+
+std::optional<Usage> Cgroup::threads() const {
+  std::optional<Usage> tightest;
+  for (const std::string& folder : pids_.folders) {
+    if (const uint64_t limit = read_cgroup_number(folder, "pids.max"))
+      keep_tighter(tightest, {read_cgroup_number(folder, "pids.current"), limit});
+  }
+  return tightest;
+}
+
+std::optional<Usage> Cgroup::memory() const {
+  const bool is_old = memory_.is_version_1;
+  std::optional<Usage> tightest;
+  for (const std::string& folder : memory_.folders) {
+    const uint64_t limit = read_cgroup_number(folder, is_old ? "memory.limit_in_bytes" : "memory.max");
+    if (limit == 0) continue;
+    const uint64_t used = read_cgroup_number(folder, is_old ? "memory.usage_in_bytes" : "memory.current");
+    const std::string counts = read_cgroup_file(folder, "memory.stat");
+    const uint64_t cache = keyed_number(counts, is_old ? "total_inactive_file" : "inactive_file") +
+                           keyed_number(counts, is_old ? "total_active_file" : "active_file");
+    keep_tighter(tightest, {used - std::min(used, cache), limit});
+  }
+  return tightest;
+}
+
+}  // namespace ep::daemon

@@ -1,0 +1,43 @@
+// The limits and counts of a process's cgroup, version 1 or 2. Everything here reads files, and may block.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace ep::daemon {
+
+struct Usage {
+  uint64_t used = 0;
+  uint64_t limit = 0;
+
+  int64_t spare() const { return static_cast<int64_t>(limit) - static_cast<int64_t>(used); }
+  bool operator==(const Usage&) const = default;
+};
+
+class Cgroup {
+ public:
+  // `membership` is the text of /proc/PID/cgroup. `own_mount` is where our /sys/fs/cgroup is, and
+  // `apps_mount` where the process's is, for a cgroup that lies outside our cgroup namespace.
+  Cgroup(std::string_view membership, const std::string& own_mount, const std::string& apps_mount);
+  static Cgroup of_process(int pid);
+
+  // Each is of the cgroup or ancestor with the least to spare, and absent if none has a limit.
+  std::optional<Usage> threads() const;
+  // Without the page cache, which the kernel frees before it kills.
+  std::optional<Usage> memory() const;
+
+ private:
+  struct Controller {
+    std::vector<std::string> folders;  // the cgroup's own, then its ancestors'
+    bool is_version_1 = false;
+  };
+
+  static Controller find(std::string_view name, std::string_view membership, const std::string& own_mount,
+                         const std::string& apps_mount);
+
+  Controller pids_;
+  Controller memory_;
+};
+
+}  // namespace ep::daemon

@@ -1,0 +1,54 @@
+#include "daemon/recording/inputs.hpp"
+
+#include "daemon/sources/sampling/samplers.hpp"
+
+namespace ep::daemon {
+namespace {
+
+Input session_input(const AttachmentPtr& attachment, Selection selection, const SessionSettings& request,
+                    const std::optional<PoolKey>& key) {
+  return {std::move(selection), [=] { return std::make_shared<SessionSource>(attachment, request, key); },
+          key.has_value()};
+}
+
+void add_own_sessions(std::vector<Input>& inputs, const AttachmentPtr& attachment,
+                      const config::Policy& policy, const config::Plan& plan) {
+  const int major = attachment->process->facts().major;
+  for (size_t i = 0; i < plan.sessions.size(); ++i) {
+    const uint64_t rundown = i == 0 ? policy.rundown.keywords : 0;
+    SessionSettings request{plan.sessions[i].providers, policy.buffer, rundown, policy.stacks};
+    if (rundown != 0 || !low_rate_pool(request, major)) {
+      inputs.push_back(session_input(attachment, {plan, i, request.providers, rundown != 0}, request, {}));
+      continue;
+    }
+    // In a pool a further source costs nothing, and the counters can then be shed without the rest.
+    for (const config::Provider& provider : plan.sessions[i].providers) {
+      request.providers = {provider};
+      inputs.push_back(session_input(attachment, {plan, i, request.providers, false}, request,
+                                     low_rate_pool(request, major)));
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Input> plan_inputs(const AttachmentPtr& attachment, const config::Policy& policy,
+                               const std::shared_ptr<NameTracker>& names) {
+  config::Plan plan = config::plan(policy, attachment->process->facts().major);
+  if (plan.sessions.empty() && policy.rundown.keywords != 0)
+    plan.sessions.push_back({empty_session().providers, {}});
+  std::vector<Input> inputs;
+  add_own_sessions(inputs, attachment, policy, plan);
+  for (const auto& [which, request] : plan.shared) {
+    const bool is_logging = which == config::SharedProvider::logging;
+    inputs.push_back(session_input(attachment,
+                                   is_logging ? Selection(plan.log_requests) : Selection(which, request),
+                                   {{request}, policy.buffer, 0, policy.stacks}, PoolKey{which}));
+  }
+  if (policy.cpu)
+    inputs.push_back({{}, [=, cpu = *policy.cpu] { return make_cpu_source(attachment, cpu, names); }});
+  if (plan.library_loads) inputs.push_back({{}, [=] { return make_library_source(attachment->process); }});
+  return inputs;
+}
+
+}  // namespace ep::daemon

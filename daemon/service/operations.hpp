@@ -1,0 +1,31 @@
+#pragma once
+
+#include "daemon/service/status.hpp"
+
+namespace ep::daemon {
+
+// What people can ask of a running daemon. The control socket and HTTP are fronts to these.
+class Operations {
+ public:
+  struct Reloaded {
+    ConfigStatus config;
+    std::string summary;
+  };
+
+  Operations(Service& service, Reloader& reloader) : service_(service), reloader_(reloader) {}
+
+  DaemonStatus status() const { return gather_status(service_, reloader_.status()); }
+  ProcessList processes() const { return list_processes(service_); }
+  // Fails only if the daemon is stopping. A refused file shows in the result.
+  io::Task<Result<Reloaded>> reload();
+  io::Task<Outcome> start(std::string policy, bool wait);
+  // An empty name means every ring sink.
+  io::Task<Outcome> dump(std::string sink);
+  io::Task<Outcome> fire(std::string trigger);
+
+ private:
+  Service& service_;
+  Reloader& reloader_;
+};
+
+}  // namespace ep::daemon

@@ -1,0 +1,74 @@
+#include "daemon/service/status.hpp"
+
+#include <algorithm>
+
+#include "config/names.hpp"
+
+namespace ep::daemon {
+
+ProcessRow describe(const Process& process) {
+  const ProcessFacts& facts = process.facts();
+  const auto& socket = process.client().route().socket();
+  return {facts.pid,          process.host_pid(),        facts.instance, facts.name, facts.version,
+          facts.command_line, socket ? socket->path : ""};
+}
+
+ProcessList list_processes(const ProcessTable& table) {
+  ProcessList list{.warnings = table.problems()};
+  for (const ProcessPtr& process : table.processes())
+    list.processes.emplace_back(describe(*process)).warnings = table.warnings(*process);
+  for (const Unreachable& entry : table.unreachable())
+    list.processes.push_back({.pid = entry.pid, .socket = entry.socket, .problem = entry.reason});
+  std::ranges::stable_sort(list.processes, {}, &ProcessRow::pid);
+  return list;
+}
+
+ProcessList list_processes(const Service& service) {
+  ProcessList list = list_processes(*service.processes);
+  for (ProcessRow& row : list.processes) {
+    for (std::string& warning : service.recorder.warnings(row.instance))
+      row.warnings.push_back(std::move(warning));
+  }
+  return list;
+}
+
+DaemonStatus gather_status(const Service& service, const ConfigStatus& config) {
+  DaemonStatus status{
+      config, list_processes(service), service.recorder.list(), {}, service.triggers.status()};
+  // Command lines may hold what a policy redacts. `ps` shows them.
+  for (ProcessRow& row : status.processes.processes)
+    row.command_line = nettrace::Redactor::redact_command_line(row.command_line);
+  for (Recorder::Listed& listed : status.recordings) {
+    for (std::string& warning : service.processes->warnings(*listed.process))
+      listed.status.warnings.push_back(std::move(warning));
+  }
+  for (const auto& [name, entry] : service.sinks.entries()) {
+    status.sinks.push_back({name, std::string(config::type_name(entry.settings)), service.sinks.tally(name),
+                            entry.sink->queued_bytes(),
+                            entry.is_ring() ? std::optional(sinks::ring_spans(*entry.sink)) : std::nullopt});
+  }
+  return status;
+}
+
+sinks::DaemonStats gather_stats(const Service& service, const ConfigStatus& config) {
+  sinks::DaemonStats stats{.labels = service.recorder.config().labels,
+                           .reload_successes = config.reloads,
+                           .reload_failures = config.failed_reloads,
+                           .last_reload_succeeded = config.errors.empty()};
+  for (const ProcessPtr& process : service.processes->processes()) {
+    ++stats.processes;
+    stats.sessions += static_cast<uint64_t>(process->open_sessions());
+  }
+  for (const auto& [policy, process, status] : service.recorder.list()) {
+    const ProcessFacts& facts = process->facts();
+    stats.recordings.push_back({policy, facts.pid, facts.instance, facts.name, status.totals.events,
+                                status.totals.bytes, status.totals.lost});
+  }
+  for (const auto& [name, entry] : service.sinks.entries())
+    stats.sinks.push_back({name, service.sinks.tally(name), entry.sink->queued_bytes()});
+  for (const triggers::TriggerStatus& trigger : service.triggers.status())
+    stats.triggers.push_back({trigger.name, trigger.fired, trigger.suppressed});
+  return stats;
+}
+
+}  // namespace ep::daemon

@@ -1,0 +1,88 @@
+#include "daemon/service/trigger_runner.hpp"
+
+#include "base/log.hpp"
+
+namespace ep::daemon {
+namespace {
+
+// The ring may be fed by another recording than the one that showed the event, and each of a runtime's
+// sessions hands over its events every 100 ms, in its own time.
+constexpr Nanos ring_lag = 300 * millisecond;
+
+}  // namespace
+
+TriggerRunner::TriggerRunner(Recorder& recorder, RingDumper& dumper)
+    : recorder_(recorder),
+      dumper_(dumper),
+      engine_([this] { io::post([this] { carry_out(engine_.take_orders()); }); }) {}
+
+void TriggerRunner::configure(const config::Config& config) {
+  engine_.configure(config);
+  settings_ = config.triggers;
+  labels_ = config.labels;
+  for (const auto& [instance, watched] : processes_) process_found(ProcessPtr(watched.process));
+}
+
+void TriggerRunner::process_found(const ProcessPtr& process) {
+  const ProcessFacts& facts = process->facts();
+  triggers::Subject subject{facts.instance, facts.name, facts.pid, {}};
+  for (const auto& [name, trigger] : settings_) {
+    if (matches(trigger.match, facts, labels_)) subject.triggers.push_back(name);
+  }
+  processes_[facts.instance] = {process, std::move(subject)};
+}
+
+void TriggerRunner::process_ended(const ProcessPtr& process) {
+  const std::string& instance = process->facts().instance;
+  const auto watched = processes_.find(instance);
+  if (watched == processes_.end() || watched->second.process != process) return;
+  carry_out(engine_.process_ended(watched->second.subject, process->vanished()));
+  dumper_.process_ended(instance);
+  processes_.erase(watched);
+}
+
+void TriggerRunner::observe(const nettrace::OriginPtr& origin, const nettrace::BatchPtr& batch) {
+  const auto watched = processes_.find(origin->process.instance);
+  if (watched != processes_.end()) engine_.observe(watched->second.subject, origin, batch);
+}
+
+Status TriggerRunner::fire(const std::string& name, const std::function<Done()>& when_done) {
+  std::vector<triggers::Subject> subjects;
+  for (const auto& [instance, watched] : processes_) {
+    if (!watched.process->gone()) subjects.push_back(watched.subject);
+  }
+  const Result<triggers::Orders> orders = engine_.fire(name, subjects);
+  if (!orders) return orders.error();
+  for (const triggers::Order& order : *orders) carry_out(order, when_done());
+  return {};
+}
+
+void TriggerRunner::carry_out(const triggers::Orders& orders) {
+  for (const triggers::Order& order : orders) carry_out(order, [](const sinks::DumpResult&) {});
+}
+
+void TriggerRunner::carry_out(const triggers::Order& order, const Done& done) {
+  const config::Trigger& trigger = *order.trigger;
+  const triggers::Subject& subject = order.subject;
+  log::info("trigger {} fired on {} (pid {}): {}", trigger.name, subject.name, subject.pid, order.reason);
+  std::vector<std::string> errors;
+  if (!trigger.start.empty()) {
+    const auto started = recorder_.start(trigger.start, subject.instance, nullptr);
+    if (!started) errors.push_back("a trigger could not start a policy: " + started.error().message);
+  }
+  const auto finish = [this, order, errors, done](const sinks::DumpResult& dumped) {
+    sinks::DumpResult result{dumped.files, errors};
+    for (const std::string& error : dumped.errors)
+      result.errors.push_back("a trigger's dump failed: " + error);
+    for (const std::string& error : result.errors) log::warning("{}", error);
+    if (result.files.empty() && !order.trigger->dump.empty())
+      log::warning("trigger {}: its ring gave no file for the process", order.trigger->name);
+    engine_.note_files(order, result.files);
+    done(std::move(result));
+  };
+  if (trigger.dump.empty()) return finish({});
+  dumper_.dump_at(monotonic_now() + std::max(trigger.after, ring_lag), trigger.dump, subject.instance,
+                  fmt::format("trigger {}: {}", trigger.name, order.reason), finish);
+}
+
+}  // namespace ep::daemon

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "daemon/service/ring_dumper.hpp"
+#include "daemon/triggers/engine.hpp"
+
+namespace ep::daemon {
+
+// Shows the trigger engine what happens, and carries out its orders.
+class TriggerRunner {
+ public:
+  // The files and errors of one order.
+  using Done = std::function<void(sinks::DumpResult)>;
+
+  TriggerRunner(Recorder& recorder, RingDumper& dumper);
+
+  void configure(const config::Config& config);
+  void process_found(const ProcessPtr& process);
+  void process_ended(const ProcessPtr& process);
+  void observe(const nettrace::OriginPtr& origin, const nettrace::BatchPtr& batch);
+  void recording_ended(const nettrace::OriginPtr& origin) { engine_.recording_ended(origin); }
+  // By hand. `when_done` is called at once for each process, and gives the function to call at its end.
+  Status fire(const std::string& name, const std::function<Done()>& when_done);
+  // At shutdown.
+  void run_last_orders() { carry_out(engine_.take_last_orders()); }
+
+  std::vector<triggers::TriggerStatus> status() const { return engine_.status(); }
+
+ private:
+  struct Watched {
+    ProcessPtr process;
+    triggers::Subject subject;
+  };
+
+  void carry_out(const triggers::Orders& orders);
+  void carry_out(const triggers::Order& order, const Done& done);
+
+  Recorder& recorder_;
+  RingDumper& dumper_;
+  triggers::Engine engine_;
+  std::map<std::string, config::Trigger> settings_;
+  config::StringMap labels_;
+  std::map<std::string, Watched> processes_;  // by instance
+};
+
+}  // namespace ep::daemon

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <deque>
+
+#include "config/plan.hpp"
+#include "daemon/sources/room.hpp"
+
+namespace ep::daemon {
+
+class NameTracker;
+class SessionPool;
+
+// The times at which our own sessions had the runtime's sampler on, which suspends the app at each tick.
+class SamplerWindows {
+ public:
+  void open(Timestamp time);
+  void close(Timestamp time);
+  bool contains(Timestamp time) const;
+
+ private:
+  int open_ = 0;
+  std::deque<std::pair<Timestamp, Timestamp>> windows_;
+};
+
+// Requests with equal keys share one session.
+struct PoolKey {
+  std::optional<config::SharedProvider> provider;  // absent for the runtime's low-rate events
+  config::Level level = config::Level::informational;
+  auto operator<=>(const PoolKey&) const = default;
+};
+
+// An app can be built without EventSource. It then accepts sessions for such providers, and sends nothing.
+enum class EventSources : uint8_t { unknown, being_tested, on, off };
+
+// What all the sources on one process share.
+struct Attachment {
+  explicit Attachment(ProcessPtr attached)
+      : process(std::move(attached)), room(std::make_shared<Room>(process)) {}
+
+  const ProcessPtr process;
+  const std::shared_ptr<Room> room;
+  SamplerWindows sampler_windows;
+  std::weak_ptr<NameTracker> names;
+  std::map<PoolKey, std::weak_ptr<SessionPool>> pools;
+  EventSources event_sources = EventSources::unknown;
+  bool has_had_session = false;
+  bool has_told_of_sampler = false;  // the log says why the kernel's is not used
+  // When the sessions that an earlier daemon left are gone: absent until they are swept, `never` meanwhile.
+  std::optional<Timestamp> orphans_cleared_at;
+};
+
+using AttachmentPtr = std::shared_ptr<Attachment>;
+
+}  // namespace ep::daemon

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "nettrace/block.hpp"
+
+namespace ep::daemon {
+
+// Joins the streams of two sessions that overlap, so that each event comes once.
+//
+// The runtime stamps an event anew for each session, so no single time can part the two streams. But it
+// writes an event to all sessions before the thread's next one. So the old stream is taken whole, and the new
+// one from after each thread's last event in the old.
+class Seam {
+ public:
+  // For the old session's blocks, from before the new one is opened.
+  void note_old(const nettrace::Block& block);
+  // The old session was still open at this time, so it has all that came well before.
+  void old_still_open(Timestamp time);
+  // For the new session's blocks, in their order.
+  void hold_new(const nettrace::BlockPtr& block);
+  // Once the old session has ended: those of the held events that it did not have.
+  std::vector<nettrace::BlockPtr> release();
+
+  // Whether a block of the new session can have an event that the old one had.
+  bool may_repeat(const nettrace::Block& block) const;
+
+ private:
+  struct Last {
+    Timestamp time = 0;
+    uint64_t content = 0;
+    Nanos twin_before_by = never;  // how long before it the new session had an equal event
+    bool is_passed = false;
+  };
+
+  bool is_repeat(const nettrace::Event& event);
+
+  std::unordered_map<uint64_t, Last> last_;  // by thread
+  Timestamp old_until_ = 0;
+  Timestamp surely_old_until_ = 0;
+  std::vector<nettrace::BlockPtr> held_;
+};
+
+}  // namespace ep::daemon

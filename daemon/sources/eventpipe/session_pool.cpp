@@ -1,0 +1,285 @@
+#include "daemon/sources/eventpipe/session_pool.hpp"
+
+#include <algorithm>
+
+#include "base/log.hpp"
+#include "config/merge.hpp"
+
+namespace ep::daemon {
+namespace {
+
+// The runtime keeps about 0.65 KiB for each thread that has written to a session, until the session ends.
+constexpr uint64_t max_ended_threads = 5000;
+// Each is a thread in the app.
+constexpr size_t max_adjustments = 3;
+// .NET 11 enables a session's providers after it has answered. The seam also needs the two sessions to
+// overlap by more than the time between two copies of an event.
+constexpr Nanos least_overlap = 300 * millisecond;
+
+}  // namespace
+
+SessionPool::SessionPool(AttachmentPtr attachment, const std::optional<PoolKey>& key)
+    : attachment_(std::move(attachment)), key_(key) {
+  if (key && key->provider) provider_.emplace(*key->provider, attachment_->process->facts().major);
+}
+
+std::shared_ptr<SessionPool> SessionPool::join(const AttachmentPtr& attachment,
+                                               const std::optional<PoolKey>& key, SessionSource& member) {
+  std::shared_ptr<SessionPool> pool = key ? attachment->pools[*key].lock() : nullptr;
+  if (!pool) {
+    pool = std::make_shared<SessionPool>(attachment, key);
+    if (key) attachment->pools[*key] = pool;
+    io::spawn(pool, pool->run());
+  }
+  pool->members_.push_back(&member);
+  pool->changed_.notify();
+  return pool;
+}
+
+void SessionPool::leave(SessionSource& member) {
+  std::erase(members_, &member);
+  std::erase(past_seam_, &member);
+  changed_.notify();
+}
+
+void SessionPool::member_aborted() {
+  if (!staying().empty()) return;
+  for (const SessionPtr& session : adjustments_) session->abort();
+  if (next_) next_->abort();
+  if (session_) session_->abort();
+}
+
+SessionPool::Members SessionPool::staying() const {
+  Members members = members_;
+  std::erase_if(members, [](const SessionSource* member) { return member->stopping_; });
+  return members;
+}
+
+SessionPool::Members SessionPool::leaving() const {
+  Members members = members_;
+  std::erase_if(members, [](const SessionSource* member) { return !member->stopping_; });
+  return members;
+}
+
+// Has no providers if no member stays.
+SessionSettings SessionPool::merged_settings() const {
+  const Members members = staying();
+  SessionSettings merged{.buffer = 0};
+  std::vector<config::Provider> requests;
+  for (const SessionSource* member : members) {
+    const SessionSettings& request = member->request_;
+    requests.insert(requests.end(), request.providers.begin(), request.providers.end());
+    merged.buffer = std::max(merged.buffer, request.buffer);
+    merged.rundown_keywords |= request.rundown_keywords;
+    merged.stacks = merged.stacks || request.stacks;
+  }
+  merged.providers = provider_ ? provider_->merge(requests) : config::merge_by_name(requests);
+  if (!members.empty() && merged.providers.empty()) merged.providers = empty_session().providers;
+  return merged;
+}
+
+bool SessionPool::is_worn_out() const {
+  return session_->threads_seen() > max_ended_threads + attachment_->room->limits().threads;
+}
+
+// Members may have left while the caller waited, so only those that are still here are touched.
+void SessionPool::admit(const Members& members, const Session& session) {
+  for (SessionSource* member : Members(members_)) {
+    if (std::ranges::count(members, member) == 0) continue;
+    member->served_by_ = &session;
+    if (session.state() == Source::State::streaming) member->set_streaming();
+    if (member->header_ || !session.has_header()) continue;
+    member->header_ = session.header();
+    member->tell_of_change();
+  }
+}
+
+void SessionPool::release(const Members& members, const Status& outcome) {
+  for (SessionSource* member : members) {
+    std::erase(past_seam_, member);
+    if (std::erase(members_, member) != 0) member->outcome_ = outcome;
+  }
+  attachment_->process->changed.notify();
+}
+
+SessionPool::SessionPtr SessionPool::open(SessionSettings settings) {
+  auto session = std::make_shared<Session>(attachment_, std::move(settings));
+  const Session* from = session.get();
+  session->start({.block = [this, from](const nettrace::BlockPtr& block) { pass_on(*from, block); },
+                  .gap =
+                      [this, from](const nettrace::Gap& gap) {
+                        for (const SessionSource* member : members_) {
+                          if (member->served_by_ == from) member->emit(gap);
+                        }
+                      },
+                  .changed = [this] { changed_.notify(); }});
+  return session;
+}
+
+void SessionPool::pass_on(const Session& from, const nettrace::BlockPtr& block) {
+  if (provider_ && provider_->observe(*block)) changed_.notify();
+  const bool is_old = next_ && &from == session_.get();
+  if (seam_ && !next_ && !seam_->may_repeat(*block)) past_seam_.clear();
+  if (is_old) seam_->note_old(*block);
+  for (SessionSource* member : Members(members_)) {
+    if (member->served_by_ == &from && (is_old || std::ranges::count(past_seam_, member) == 0))
+      member->receive(block);
+  }
+  if (!is_old && !past_seam_.empty()) seam_->hold_new(block);
+  if (!next_) pass_on_past_seam();
+  if (!next_ && session_ && is_worn_out()) changed_.notify();
+}
+
+void SessionPool::pass_on_past_seam() {
+  if (past_seam_.empty()) return seam_.reset();
+  for (const nettrace::BlockPtr& block : seam_->release()) {
+    for (SessionSource* member : Members(past_seam_)) member->receive(block);
+  }
+}
+
+io::Task<> SessionPool::stop_sessions() {
+  std::vector<SessionPtr> all = adjustments_;
+  if (next_) all.push_back(next_);
+  if (session_) all.push_back(session_);
+  for (const SessionPtr& session : all) session->stop();
+  for (const SessionPtr& session : all) {
+    while (!session->ended()) co_await changed_.wait();
+  }
+  adjustments_.clear();
+  next_.reset();
+  past_seam_.clear();
+}
+
+// The old session stops first, so those who stay get a gap.
+io::Task<> SessionPool::restart(SessionSettings settings, Members wanting) {
+  const Timestamp stopped_at = monotonic_now();
+  co_await stop_sessions();
+  if (settings.providers.empty()) co_return;
+  if (provider_) provider_->session_replaced();
+  session_ = open(std::move(settings));
+  admit(wanting, *session_);
+  while (session_->state() == Source::State::opening) co_await changed_.wait();
+  for (const SessionSource* member : staying()) {
+    if (member->state() == Source::State::streaming)
+      member->emit({nettrace::GapReason::session_restart, 0, monotonic_now() - stopped_at});
+  }
+}
+
+// The new session opens first, and the seam parts their events. A failure leaves the old one as it was.
+io::Task<Status> SessionPool::overlap(SessionSettings settings, Members joining) {
+  if (!past_seam_.empty()) co_await io::sleep_for(arrival_delay);  // the seam before is still in use
+  past_seam_ = staying();
+  std::erase_if(past_seam_, [](const SessionSource* member) { return member->served_by_ == nullptr; });
+  seam_.emplace();
+  next_ = open(std::move(settings));
+  for (Timestamp stop_at = never; !next_->ended() && !session_->ended() && monotonic_now() < stop_at;) {
+    admit(joining, *next_);
+    if (next_->has_header()) stop_at = std::min(stop_at, monotonic_now() + least_overlap);
+    if (staying().empty()) break;
+    co_await changed_.wait(stop_at);
+  }
+  if (next_->ended() && !session_->ended()) {
+    past_seam_.clear();
+    co_return std::exchange(next_, nullptr)->failure().value_or(Error{"the session ended at once"});
+  }
+  if (!session_->ended()) seam_->old_still_open(old_stopped_at_ = monotonic_now());
+  session_->stop();
+  while (!session_->ended()) co_await changed_.wait();
+  old_stopped_at_ = never;
+  session_ = std::exchange(next_, nullptr);
+  admit(Members(past_seam_), *session_);
+  pass_on_past_seam();
+  co_return Status();
+}
+
+io::Task<bool> SessionPool::adjust(SessionSettings settings) {
+  auto adjustment = provider_->adjustment(session_->settings(), settings);
+  if (!adjustment || adjustments_.size() >= max_adjustments) co_return false;
+  for (SessionSource* member : staying()) member->served_by_ = session_.get();
+  const SessionPtr session = adjustments_.emplace_back(open(std::move(*adjustment)));
+  while (session->state() == Source::State::opening) co_await changed_.wait();
+  co_return !session->ended();
+}
+
+io::Task<> SessionPool::change_to(SessionSettings settings) {
+  const Members wanting = staying();
+  const Members going = leaving();
+  Members joining = wanting;
+  std::erase_if(joining, [](const SessionSource* member) { return member->served_by_ != nullptr; });
+  const bool is_renewal = session_ && is_worn_out();
+
+  bool is_done = false;
+  if (session_ && provider_ && !is_renewal) {
+    is_done = co_await adjust(settings);
+    if (is_done && !going.empty()) co_await io::sleep_for(arrival_delay);
+  } else if (session_ && !provider_ && !wanting.empty()) {
+    const Status replaced = co_await overlap(settings, joining);
+    is_done = static_cast<bool>(replaced);
+    if (!replaced && going.empty() && !is_renewal) co_return release(joining, replaced);
+  }
+  if (!is_done) co_await restart(settings, wanting);
+  if (is_renewal)
+    log::debug("{}: a session was renewed, as many threads had ended", attachment_->process->label());
+  in_force_ = std::move(settings);
+  const bool was_last = wanting.empty() && session_ && session_->failure();
+  release(going, was_last ? Status(*session_->failure()) : Status());
+}
+
+// An orphan of a shared provider that is freed after our session has started takes our events with it.
+io::Task<> SessionPool::wait_out_orphans() {
+  const Timestamp deadline = monotonic_now() + 500 * millisecond;
+  const auto due = [&] { return std::min(deadline, attachment_->orphans_cleared_at.value_or(0)); };
+  while (monotonic_now() < due()) co_await attachment_->process->changed.wait(due());
+}
+
+io::Task<Status> SessionPool::serve() {
+  if (provider_) co_await wait_out_orphans();
+  while (!members_.empty()) {
+    if (session_ && session_->ended()) {
+      Members served = members_;
+      std::erase_if(served, [](const SessionSource* member) { return member->served_by_ == nullptr; });
+      release(served, session_->failure() ? Status(*session_->failure()) : Status());
+      co_await stop_sessions();
+      if (!members_.empty()) session_.reset();
+      continue;
+    }
+    SessionSettings settings = merged_settings();
+    if (!session_ || settings != in_force_ || is_worn_out()) {
+      co_await change_to(std::move(settings));
+      continue;
+    }
+    admit(staying(), *session_);
+    const Members going = leaving();
+    if (going.empty()) {
+      co_await changed_.wait(provider_ ? provider_->next_change() : never);
+    } else {
+      co_await io::sleep_for(arrival_delay);
+      release(going, Status());
+    }
+  }
+  co_return Status();
+}
+
+io::Task<> SessionPool::run() {
+  do {
+    io::Task<Status> serving = io::caught(serve());
+    const Status status = co_await std::move(serving);
+    release(Members(members_), status);
+    co_await stop_sessions();
+  } while (!members_.empty());
+  if (key_) attachment_->pools.erase(*key_);
+}
+
+std::vector<std::string> SessionPool::warnings() const {
+  std::vector<std::string> all = session_ ? session_->warnings() : std::vector<std::string>();
+  if (!provider_) return all;
+  for (std::string& warning : provider_->warnings()) all.push_back(std::move(warning));
+  return all;
+}
+
+Timestamp SessionPool::complete_until(Timestamp now) const {
+  const bool is_open = session_ && !session_->ended();
+  return std::min(old_stopped_at_, is_open ? session_->complete_until(now) : now - arrival_delay);
+}
+
+}  // namespace ep::daemon

@@ -1,0 +1,40 @@
+// The daemon's side of the standby process, which standby_process.hpp explains. Without start(), streams are
+// read as usual and stalls are still noticed.
+#pragma once
+
+#include "io/stream.hpp"
+
+namespace ep::daemon::standby {
+
+// Forks, so it must be called before any thread is started.
+Status start();
+
+// A time in which the I/O loop did not run, while it had streams.
+struct Stall {
+  Timestamp began = 0;
+  Timestamp ended = 0;
+  bool was_covered = false;  // the standby ran meanwhile
+};
+std::optional<Stall> latest_stall();
+
+// One session's stream.
+class Cover {
+ public:
+  Cover();
+  ~Cover();
+  Cover(const Cover&) = delete;
+  Cover& operator=(const Cover&) = delete;
+
+  // From now on, a stall ends the session.
+  void watch(int socket) const;
+  // From now on, a stall leaves the session running, and its bytes are kept.
+  void keep() const;
+  // As Stream::read_some(), with the bytes that were kept in their place.
+  io::Task<Result<size_t>> read_some(io::Stream& stream, std::span<uint8_t> into) const;
+  bool was_shut_down() const;
+
+ private:
+  uint64_t number_;
+};
+
+}  // namespace ep::daemon::standby

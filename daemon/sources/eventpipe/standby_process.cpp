@@ -1,0 +1,87 @@
+#include "daemon/sources/eventpipe/standby_process.hpp"
+
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include <map>
+
+namespace ep::daemon::standby {
+namespace {
+
+constexpr Nanos reading_interval = 10 * millisecond;
+
+struct Held {
+  FileDescriptor socket;
+  bool keeps = false;
+};
+using HeldStreams = std::map<uint64_t, Held>;
+
+// False once the daemon has gone.
+bool take_order(const FileDescriptor& orders, HeldStreams& streams) {
+  Order order;
+  iovec data{&order, sizeof order};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  msghdr message{
+      .msg_iov = &data, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
+  const ssize_t count = recvmsg(orders.get(), &message, 0);
+  if (count <= 0) return count < 0 && errno == EINTR;
+  if (const cmsghdr* rights = CMSG_FIRSTHDR(&message)) {
+    int socket = -1;
+    std::memcpy(&socket, CMSG_DATA(rights), sizeof socket);
+    streams[order.stream] = {FileDescriptor(socket)};
+  } else if (const auto held = streams.find(order.stream); held != streams.end()) {
+    held->second.keeps = true;
+    if (order.verb == Order::Verb::forget) streams.erase(held);
+  }
+  return true;
+}
+
+// The last byte stays in the socket, so that the daemon's wait for it ends. False if the store is full.
+bool store_waiting_bytes(uint64_t stream, const FileDescriptor& socket, Shared& shared) {
+  int waiting = 0;
+  if (ioctl(socket.get(), FIONREAD, &waiting) != 0 || waiting <= 1) return true;
+  const auto size = static_cast<size_t>(waiting - 1);
+  const std::span<uint8_t> free = std::span(shared.store).subspan(shared.stored);
+  if (sizeof(Piece) + size > free.size()) return false;
+  const ssize_t count = recv(socket.get(), &free[sizeof(Piece)], size, MSG_DONTWAIT);
+  if (count <= 0) return true;
+  const Piece piece{stream, static_cast<uint64_t>(count)};
+  std::memcpy(free.data(), &piece, sizeof piece);
+  shared.stored += sizeof piece + piece.size;
+  return true;
+}
+
+// A socket that cannot be read is shut down. The runtime's next write then fails, and it ends the session.
+void stand_in(HeldStreams& streams, Shared& shared) {
+  const bool may_read = shared.try_lock(Shared::Reader::standby);
+  std::erase_if(streams, [&](const auto& entry) {
+    const auto& [stream, held] = entry;
+    if (may_read && held.keeps && store_waiting_bytes(stream, held.socket, shared)) return false;
+    shared.shut_down[stream % shared.shut_down.size()] = stream;
+    shutdown(held.socket.get(), SHUT_RD);
+    return true;
+  });
+  if (may_read) shared.unlock();
+}
+
+}  // namespace
+
+void serve(const FileDescriptor& orders, Shared& shared) {
+  HeldStreams streams;
+  while (true) {
+    const Timestamp now = monotonic_now();
+    if (now - shared.standby_seen_at.exchange(now) > longest_silence) shared.standby_awake_since = now;
+    // After a pause of both, as of a whole container, the daemon gets time to go on by itself.
+    const Timestamp expected_since = std::max<Timestamp>(shared.daemon_seen_at, shared.standby_awake_since);
+    const bool is_stalled = now - expected_since > longest_silence;
+    if (is_stalled) stand_in(streams, shared);
+
+    const Nanos wait = is_stalled ? reading_interval : heartbeat_interval;
+    pollfd order{orders.get(), POLLIN, 0};
+    const int ready = poll(&order, 1, streams.empty() ? -1 : static_cast<int>(wait / millisecond));
+    if (ready > 0 && !take_order(orders, streams)) return;
+  }
+}
+
+}  // namespace ep::daemon::standby

@@ -1,0 +1,108 @@
+#include "daemon/sources/room.hpp"
+
+#include <algorithm>
+
+#include "analysis/events/runtime_events.hpp"
+#include "base/log.hpp"
+#include "daemon/process/proc_reader.hpp"
+
+namespace ep::daemon {
+namespace {
+
+constexpr Nanos near_limit_interval = 250 * millisecond;
+// Private memory this far above the GC's limit is mostly native, and says nothing of the heap.
+constexpr uint64_t most_native_overhead = 128 * mebibyte;
+
+constexpr const char* hidden_limits =
+    "its limits on threads, open files and memory cannot be seen from eventpiped's PID namespace, so tracing "
+    "is not held back near them; share that (shareProcessNamespace, or --pid)";
+
+}  // namespace
+
+Room::Room(ProcessPtr process)
+    : process_(std::move(process)),
+      reader_(std::make_shared<LimitsReader>(process_->host_pid(), process_->facts())) {}
+
+// The size after the latest collection, plus what the process has grown by since.
+std::optional<Usage> Room::heap() const {
+  const uint64_t limit = reported_heap_limit_ != 0 ? reported_heap_limit_ : limits_.heap_limit;
+  const uint64_t now = limits_.private_bytes;
+  if (limit == 0) return std::nullopt;
+  if (!heap_after_gc_) return Usage{now > limit + most_native_overhead ? 0 : now, limit};
+  const uint64_t then = private_bytes_after_gc_.value_or(now);
+  return Usage{std::min(now == 0 ? *heap_after_gc_ : now, *heap_after_gc_ + now - std::min(now, then)),
+               limit};
+}
+
+io::Task<> Room::refresh() {
+  if (std::exchange(reading_, true)) {
+    while (reading_) co_await read_.wait();
+    co_return;
+  }
+  const auto read = [reader = reader_] { return reader->read(); };
+  const Result<Limits> limits = co_await read_proc(process_->host_pid(), read);
+  if (limits) limits_ = *limits;
+  static bool has_told_of_hidden_limits = false;
+  if (process_->host_pid() == 0 && !std::exchange(has_told_of_hidden_limits, true))
+    log::info("{}: {}", process_->label(), hidden_limits);
+  if (heap_after_gc_ && !private_bytes_after_gc_) private_bytes_after_gc_ = limits_.private_bytes;
+  promised_ = {};
+  read_at_ = monotonic_now();
+  reading_ = false;
+  read_.notify();
+  tell_of_shortage();
+}
+
+void Room::tell_of_shortage() {
+  if (!check_running(managed_provider_cost)) process_->changed.notify();
+}
+
+io::Task<> Room::follow() {
+  do {
+    const Timestamp due = read_at_ + look_interval(limits_, heap());
+    if (monotonic_now() >= due) co_await refresh();
+    co_await process_->changed.wait(std::max(due, read_at_ + near_limit_interval));
+  } while (!process_->gone() && process_->open_sessions() + process_->opening_sources() > 0);
+  following_ = false;
+}
+
+io::Task<Status> Room::admit(Cost cost) {
+  if (reading_ || monotonic_now() - read_at_ > near_limit_interval) co_await refresh();
+  Status room = check_room(limits_, heap(), cost, Moment::opening, promised_);
+  if (!room) co_return room;
+  promised_.add(cost);
+  if (!std::exchange(following_, true)) io::spawn(shared_from_this(), follow());
+  co_return room;
+}
+
+Status Room::check_running(const Cost& cost) const {
+  return check_room(limits_, heap(), cost, Moment::running);
+}
+
+uint64_t Room::affordable_buffer(uint64_t wanted) const {
+  if (!limits_.cgroup_memory) return wanted;
+  return std::min(wanted, static_cast<uint64_t>(std::max(limits_.cgroup_memory->spare() / 4, mebibytes(1))));
+}
+
+void Room::observe(const nettrace::Block& block) {
+  const auto tells_of_heap = [&](const nettrace::TypeCount& count) {
+    const nettrace::EventType& type = *(*block.types)[count.type_id];
+    return analysis::is_gc_settings(type) || (type.kind == nettrace::Kind::gc_heap_stats && heap());
+  };
+  if (std::ranges::none_of(block.type_counts, tells_of_heap)) return;
+  for (nettrace::RowReader rows(block); rows.next();) {
+    const nettrace::Event& event = rows.row();
+    if (analysis::is_gc_settings(*event.type)) reported_heap_limit_ = analysis::decode_heap_limit(event);
+    if (event.type->kind != nettrace::Kind::gc_heap_stats) continue;
+    heap_after_gc_ = analysis::decode_heap_bytes(event);
+    private_bytes_after_gc_.reset();
+  }
+  tell_of_shortage();
+}
+
+std::vector<std::string> Room::warnings() const {
+  if (read_at_ == 0 || process_->host_pid() != 0) return {};
+  return {hidden_limits};
+}
+
+}  // namespace ep::daemon

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "daemon/process/process.hpp"
+#include "daemon/sources/cost.hpp"
+#include "nettrace/block.hpp"
+
+namespace ep::daemon {
+
+// Follows how much room one app has left. Sources ask before they open, and again whenever the process's
+// `changed` signal wakes them.
+class Room : public std::enable_shared_from_this<Room> {
+ public:
+  explicit Room(ProcessPtr process);
+
+  // Both fail with ENOSPC.
+  io::Task<Status> admit(Cost cost);
+  Status check_running(const Cost& cost) const;
+
+  // A session's buffer fills when it is not read, so it is kept to a part of the free memory.
+  uint64_t affordable_buffer(uint64_t wanted) const;
+  // Learns the heap's size and limit from the GC's events.
+  void observe(const nettrace::Block& block);
+
+  const Limits& limits() const { return limits_; }
+  std::vector<std::string> warnings() const;
+
+ private:
+  std::optional<Usage> heap() const;
+  io::Task<> refresh();
+  io::Task<> follow();
+  void tell_of_shortage();
+
+  ProcessPtr process_;
+  std::shared_ptr<LimitsReader> reader_;
+  Limits limits_;
+  Cost promised_;  // admitted since the limits were read
+  Timestamp read_at_ = 0;
+  bool reading_ = false;
+  bool following_ = false;
+  io::Signal read_;
+
+  uint64_t reported_heap_limit_ = 0;  // by the runtime's rundown
+  std::optional<uint64_t> heap_after_gc_;
+  std::optional<uint64_t> private_bytes_after_gc_;
+};
+
+}  // namespace ep::daemon
