@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "config/plan.hpp"
 #include "config/presets.hpp"
+#include "config/sections.hpp"
 #include "config/yields.hpp"
 
 namespace ep::config {
@@ -105,51 +106,6 @@ void describe_policy(const Policy& policy, Lines& out) {
   describe_versions(policy, out);
 }
 
-std::string describe_limits(std::string_view name, const SizeAndAge& limits) {
-  return fmt::format("{} {} or {}", name, format_size(limits.size), format_duration(limits.age));
-}
-
-std::string describe_encoding(Format format, Compression compression) {
-  return fmt::format("{}{}", to_text(format), compression == Compression::zstd ? " with zstd" : "");
-}
-
-std::string describe_destination(const HttpDestination& destination) {
-  std::string text = to_text(destination);
-  for (const Header& header : destination.headers) text += ", header " + header.name;
-  return text;
-}
-
-struct SinkDetails {
-  Lines operator()(const FileSink& sink) const {
-    return {sink.directory, describe_encoding(sink.format, sink.compression),
-            describe_limits("rotate at", sink.rotate), describe_limits("retain", sink.retain)};
-  }
-  Lines operator()(const SocketSink& sink) const {
-    return {to_text(sink.address), std::string(to_text(sink.format))};
-  }
-  Lines operator()(const StdoutSink& /*sink*/) const { return {"jsonl"}; }
-  Lines operator()(const OtlpSink& sink) const {
-    Lines parts{describe_destination(sink.endpoint)};
-    if (!sink.gzip) parts.emplace_back("not compressed");
-    if (sink.logs) parts.emplace_back("logs");
-    if (sink.metrics) parts.push_back("metrics every " + format_duration(sink.interval));
-    return parts;
-  }
-  Lines operator()(const HttpSink& sink) const {
-    return {(sink.method == HttpSink::Method::put ? "PUT " : "POST ") + describe_destination(sink.url),
-            describe_encoding(sink.format, sink.compression), describe_limits("rotate at", sink.rotate),
-            "spool " + format_size(sink.spool_size)};
-  }
-  Lines operator()(const PyroscopeSink& sink) const {
-    return {describe_destination(sink.endpoint), "every " + format_duration(sink.interval)};
-  }
-  Lines operator()(const PrometheusSink& /*sink*/) const { return {"/metrics"}; }
-  Lines operator()(const RingSink& sink) const {
-    return {describe_limits("keep", sink.keep), "dumps in " + sink.directory,
-            describe_limits("retain", sink.retain)};
-  }
-};
-
 std::string describe_threshold(double number, const BuiltinMetric* metric) {
   if (metric == nullptr) return fmt::format("{}", number);
   constexpr std::array units{"", "s", "B", ""};
@@ -209,8 +165,7 @@ std::string describe(const Config& config) {
   }
   for (const auto& [name, sink] : config.sinks) {
     lines.push_back(fmt::format("sink {}: {}, {}, queue {}", name, type_name(sink),
-                                join(std::visit(SinkDetails{}, sink.settings), ", "),
-                                format_size(sink.queue)));
+                                join(describe_sink(sink), ", "), format_size(sink.queue)));
   }
   for (const auto& entry : config.triggers) describe_trigger(entry.second, lines);
   lines.push_back(describe_discovery(config.discovery));

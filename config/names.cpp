@@ -8,7 +8,6 @@ namespace ep::config {
 namespace {
 
 static_assert(preset_words.size() == static_cast<size_t>(Preset::http) + 1);
-static_assert(sink_type_words.size() == std::variant_size_v<decltype(Sink::settings)>);
 
 // Edits that turn one text into the other. Swapping two neighbours counts as one.
 size_t edit_distance(std::string_view from, std::string_view to) {
@@ -63,10 +62,6 @@ std::string_view to_text(Format format) {
 
 std::string_view to_text(Compression compression) {
   return compression_words.at(static_cast<size_t>(compression));
-}
-
-std::string_view type_name(const Sink& sink) {
-  return sink_type_words.at(sink.settings.index());
 }
 
 std::string to_text(const Address& address) {

@@ -20,9 +20,6 @@ inline constexpr auto cpu_mode_words = std::to_array<std::string_view>({"cpu", "
 inline constexpr auto start_words = std::to_array<std::string_view>({"attach", "reload", "trigger"});
 inline constexpr auto format_words = std::to_array<std::string_view>({"nettrace", "jsonl", "pprof"});
 inline constexpr auto compression_words = std::to_array<std::string_view>({"none", "zstd"});
-// In the order of Sink::settings.
-inline constexpr auto sink_type_words = std::to_array<std::string_view>(
-    {"file", "socket", "stdout", "otlp", "http", "pyroscope", "prometheus", "ring"});
 
 std::string_view to_text(Level level);
 std::string_view to_text(Preset preset);

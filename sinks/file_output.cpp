@@ -34,9 +34,9 @@ class FileOutput : public Output {
 
 }  // namespace
 
-std::unique_ptr<Output> make_file_output(const config::FileSink& settings, std::string owner,
-                                         Ledger& ledger) {
-  return std::make_unique<FileOutput>(settings, std::move(owner), ledger);
+template <>
+std::unique_ptr<Output> make_output(const config::FileSink& settings, const OutputContext& context) {
+  return std::make_unique<FileOutput>(settings, context.owner, context.ledger);
 }
 
 }  // namespace ep::sinks

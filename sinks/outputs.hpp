@@ -1,4 +1,4 @@
-// The output of each type of sink. `owner` is from owner_name().
+// The output of each type of sink.
 #pragma once
 
 #include "base/file.hpp"
@@ -7,7 +7,21 @@
 
 namespace ep::sinks {
 
-std::unique_ptr<Output> make_file_output(const config::FileSink& settings, std::string owner, Ledger& ledger);
+class MetricStore;
+
+struct OutputContext {
+  Ledger& ledger;
+  std::string owner;  // from owner_name()
+  std::string state_directory;
+  uint64_t queue = 0;
+  std::shared_ptr<MetricStore> metrics;
+};
+
+// Each type of sink specialises this in its own file, and a type that does not fails to link.
+template <typename Settings>
+std::unique_ptr<Output> make_output(const Settings& settings, const OutputContext& context);
+
+// For `record`: one recording in one file.
 std::unique_ptr<Output> make_single_file_output(std::string path, Ledger& ledger);
 // The same trace, to a pipe or other descriptor. It is closed at the recording's end.
 std::unique_ptr<Output> make_single_stream_output(FileDescriptor stream, Ledger& ledger);

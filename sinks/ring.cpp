@@ -9,6 +9,7 @@
 #include "nettrace/segment_writer.hpp"
 #include "sinks/file_store.hpp"
 #include "sinks/gaps.hpp"
+#include "sinks/outputs.hpp"
 
 namespace ep::sinks {
 namespace {
@@ -268,9 +269,9 @@ std::vector<RingSpan> ring_spans(const Sink& sink) {
   return spans;
 }
 
-std::unique_ptr<Output> make_ring_output(const config::RingSink& settings, std::string owner,
-                                         Ledger& ledger) {
-  return std::make_unique<RingOutput>(settings, std::move(owner), ledger);
+template <>
+std::unique_ptr<Output> make_output(const config::RingSink& settings, const OutputContext& context) {
+  return std::make_unique<RingOutput>(settings, context.owner, context.ledger);
 }
 
 }  // namespace ep::sinks

@@ -39,6 +39,4 @@ struct RingSpan {
 // From any thread, and without waiting for a dump. Empty for other types of sink.
 std::vector<RingSpan> ring_spans(const Sink& sink);
 
-std::unique_ptr<Output> make_ring_output(const config::RingSink& settings, std::string owner, Ledger& ledger);
-
 }  // namespace ep::sinks

@@ -107,4 +107,9 @@ std::unique_ptr<Output> make_stdout_output(int descriptor, Ledger& ledger) {
   return std::make_unique<StdoutOutput>(descriptor, ledger);
 }
 
+template <>
+std::unique_ptr<Output> make_output(const config::StdoutSink& /*settings*/, const OutputContext& context) {
+  return make_stdout_output(STDOUT_FILENO, context.ledger);
+}
+
 }  // namespace ep::sinks

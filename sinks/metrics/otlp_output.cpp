@@ -1,8 +1,9 @@
 #include "analysis/traces/gzip.hpp"
 #include "base/log.hpp"
 #include "sinks/metrics/otlp_signals.hpp"
-#include "sinks/metrics/outputs.hpp"
+#include "sinks/metrics/store.hpp"
 #include "sinks/network/uploader.hpp"
+#include "sinks/outputs.hpp"
 
 namespace ep::sinks {
 namespace {
@@ -172,9 +173,9 @@ class OtlpOutput : public Output {
 
 }  // namespace
 
-std::unique_ptr<Output> make_otlp_output(const config::OtlpSink& settings, std::shared_ptr<MetricStore> store,
-                                         Ledger& ledger) {
-  return std::make_unique<OtlpOutput>(settings, std::move(store), ledger);
+template <>
+std::unique_ptr<Output> make_output(const config::OtlpSink& settings, const OutputContext& context) {
+  return std::make_unique<OtlpOutput>(settings, context.metrics, context.ledger);
 }
 
 }  // namespace ep::sinks

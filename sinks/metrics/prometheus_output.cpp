@@ -1,5 +1,6 @@
 #include "analysis/metrics/registry.hpp"
-#include "sinks/metrics/outputs.hpp"
+#include "sinks/metrics/store.hpp"
+#include "sinks/outputs.hpp"
 
 namespace ep::sinks {
 namespace {
@@ -41,8 +42,10 @@ class PrometheusOutput : public Output {
 
 }  // namespace
 
-std::unique_ptr<Output> make_prometheus_output(std::shared_ptr<MetricStore> store, Ledger& ledger) {
-  return std::make_unique<PrometheusOutput>(std::move(store), ledger);
+template <>
+std::unique_ptr<Output> make_output(const config::PrometheusSink& /*settings*/,
+                                    const OutputContext& context) {
+  return std::make_unique<PrometheusOutput>(context.metrics, context.ledger);
 }
 
 }  // namespace ep::sinks

@@ -2,8 +2,8 @@
 
 #include "base/log.hpp"
 #include "base/text.hpp"
-#include "sinks/network/outputs.hpp"
 #include "sinks/network/uploader.hpp"
+#include "sinks/outputs.hpp"
 #include "sinks/segments.hpp"
 
 namespace ep::sinks {
@@ -205,9 +205,13 @@ class HttpOutput : public Output {
 
 }  // namespace
 
-std::unique_ptr<Output> make_http_output(const config::HttpSink& settings, std::string owner,
-                                         Ledger& ledger) {
-  return std::make_unique<HttpOutput>(settings, std::move(owner), ledger);
+template <>
+std::unique_ptr<Output> make_output(const config::HttpSink& settings, const OutputContext& context) {
+  config::HttpSink with_spool = settings;
+  if (with_spool.spool_directory.empty())
+    with_spool.spool_directory =
+        context.state_directory + "/spool/" + path_component(context.ledger.sink_name());
+  return std::make_unique<HttpOutput>(with_spool, context.owner, context.ledger);
 }
 
 }  // namespace ep::sinks

@@ -4,8 +4,8 @@
 #include "analysis/profile/profile_builder.hpp"
 #include "base/text.hpp"
 #include "base/wall_clock.hpp"
-#include "sinks/network/outputs.hpp"
 #include "sinks/network/uploader.hpp"
+#include "sinks/outputs.hpp"
 
 namespace ep::sinks {
 namespace {
@@ -195,9 +195,9 @@ class PyroscopeOutput : public Output {
 
 }  // namespace
 
-std::unique_ptr<Output> make_pyroscope_output(const config::PyroscopeSink& settings,
-                                              uint64_t max_waiting_bytes, Ledger& ledger) {
-  return std::make_unique<PyroscopeOutput>(settings, max_waiting_bytes, ledger);
+template <>
+std::unique_ptr<Output> make_output(const config::PyroscopeSink& settings, const OutputContext& context) {
+  return std::make_unique<PyroscopeOutput>(settings, context.queue, context.ledger);
 }
 
 }  // namespace ep::sinks

@@ -1,6 +1,6 @@
 #include "sinks/encoder.hpp"
 #include "sinks/network/connection.hpp"
-#include "sinks/network/outputs.hpp"
+#include "sinks/outputs.hpp"
 
 namespace ep::sinks {
 namespace {
@@ -129,8 +129,9 @@ class SocketOutput : public Output {
 
 }  // namespace
 
-std::unique_ptr<Output> make_socket_output(const config::SocketSink& settings, Ledger& ledger) {
-  return std::make_unique<SocketOutput>(settings, ledger);
+template <>
+std::unique_ptr<Output> make_output(const config::SocketSink& settings, const OutputContext& context) {
+  return std::make_unique<SocketOutput>(settings, context.ledger);
 }
 
 }  // namespace ep::sinks

@@ -5,7 +5,8 @@
 #include "analysis/metrics/app_text.hpp"
 #include "analysis/metrics/process_metrics.hpp"
 #include "config/yields.hpp"
-#include "sinks/metrics/outputs.hpp"
+#include "sinks/metrics/store.hpp"
+#include "sinks/outputs.hpp"
 #include "tests/catch.hpp"
 #include "tests/metrics/events.hpp"
 #include "tests/metrics/page.hpp"
@@ -16,7 +17,8 @@ namespace {
 struct Scraped {
   std::shared_ptr<sinks::MetricStore> store = std::make_shared<sinks::MetricStore>();
   sinks::Ledger ledger{"metrics"};
-  std::unique_ptr<sinks::Output> output = sinks::make_prometheus_output(store, ledger);
+  std::unique_ptr<sinks::Output> output =
+      sinks::make_output(config::PrometheusSink(), {.ledger = ledger, .metrics = store});
   nettrace::OriginPtr first = origin_of("a");
   nettrace::OriginPtr second = origin_of("a");
 

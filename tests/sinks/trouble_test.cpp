@@ -62,7 +62,7 @@ TEST_CASE("an exception costs a sink one parcel, which is counted and told") {
   const TempDir folder;
   const auto ledger = std::make_shared<sinks::Ledger>("disk");
   auto output = std::make_unique<ThrowingOutput>(
-      sinks::make_file_output({.directory = folder.path()}, "owner", *ledger));
+      sinks::make_output(config::FileSink{.directory = folder.path()}, {*ledger, "owner"}));
   RunningSink sink(std::make_unique<sinks::Sink>(ledger, std::move(output), mebibyte));
   Feed feed;
   feed.write(*sink, 10);

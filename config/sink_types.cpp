@@ -1,8 +1,10 @@
+// Each type of sink in the policy file: its word, its keys, and how `check` shows it.
 #include <algorithm>
 #include <cctype>
 
 #include "base/text.hpp"
 #include "config/addresses.hpp"
+#include "config/names.hpp"
 #include "config/sections.hpp"
 
 namespace ep::config {
@@ -190,7 +192,92 @@ RingSink read_ring_sink(const Value& value) {
   return sink;
 }
 
+PrometheusSink read_prometheus_sink(const Value& value) {
+  value.expect_keys({"type", "queue"});
+  return {};
+}
+
+struct SinkType {
+  std::string_view word;
+  void (*read)(const Value& value, Sink& sink);
+  uint64_t queue = Sink().queue;
+};
+
+template <auto read>
+void read_settings(const Value& value, Sink& sink) {
+  sink.settings = read(value);
+}
+
+// In the order of Sink::settings. A ring's queue fills only during a dump, and comes on top of keep.size.
+const auto& sink_types() {
+  static const auto types = std::to_array<SinkType>({
+      {"file", read_settings<read_file_sink>, file_sink_queue},
+      {"socket", read_settings<read_socket_sink>},
+      {"stdout", read_settings<read_stdout_sink>},
+      {"otlp", read_settings<read_otlp_sink>},
+      {"http", read_settings<read_http_sink>},
+      {"pyroscope", read_settings<read_pyroscope_sink>},
+      {"prometheus", read_settings<read_prometheus_sink>},
+      {"ring", read_settings<read_ring_sink>, 4 * mebibyte},
+  });
+  static_assert(std::tuple_size_v<decltype(types)> == std::variant_size_v<decltype(Sink::settings)>);
+  return types;
+}
+
+std::string describe_limits(std::string_view name, const SizeAndAge& limits) {
+  return fmt::format("{} {} or {}", name, format_size(limits.size), format_duration(limits.age));
+}
+
+std::string describe_encoding(Format format, Compression compression) {
+  return fmt::format("{}{}", to_text(format), compression == Compression::zstd ? " with zstd" : "");
+}
+
+std::string describe_destination(const HttpDestination& destination) {
+  std::string text = to_text(destination);
+  for (const Header& header : destination.headers) text += ", header " + header.name;
+  return text;
+}
+
+struct SinkDetails {
+  std::vector<std::string> operator()(const FileSink& sink) const {
+    return {sink.directory, describe_encoding(sink.format, sink.compression),
+            describe_limits("rotate at", sink.rotate), describe_limits("retain", sink.retain)};
+  }
+  std::vector<std::string> operator()(const SocketSink& sink) const {
+    return {to_text(sink.address), std::string(to_text(sink.format))};
+  }
+  std::vector<std::string> operator()(const StdoutSink& /*sink*/) const { return {"jsonl"}; }
+  std::vector<std::string> operator()(const OtlpSink& sink) const {
+    std::vector<std::string> parts{describe_destination(sink.endpoint)};
+    if (!sink.gzip) parts.emplace_back("not compressed");
+    if (sink.logs) parts.emplace_back("logs");
+    if (sink.metrics) parts.push_back("metrics every " + format_duration(sink.interval));
+    return parts;
+  }
+  std::vector<std::string> operator()(const HttpSink& sink) const {
+    return {(sink.method == HttpSink::Method::put ? "PUT " : "POST ") + describe_destination(sink.url),
+            describe_encoding(sink.format, sink.compression), describe_limits("rotate at", sink.rotate),
+            "spool " + format_size(sink.spool_size)};
+  }
+  std::vector<std::string> operator()(const PyroscopeSink& sink) const {
+    return {describe_destination(sink.endpoint), "every " + format_duration(sink.interval)};
+  }
+  std::vector<std::string> operator()(const PrometheusSink& /*sink*/) const { return {"/metrics"}; }
+  std::vector<std::string> operator()(const RingSink& sink) const {
+    return {describe_limits("keep", sink.keep), "dumps in " + sink.directory,
+            describe_limits("retain", sink.retain)};
+  }
+};
+
 }  // namespace
+
+std::string_view type_name(const Sink& sink) {
+  return sink_types().at(sink.settings.index()).word;
+}
+
+std::vector<std::string> describe_sink(const Sink& sink) {
+  return std::visit(SinkDetails{}, sink.settings);
+}
 
 Sink read_sink(const Value& value) {
   Sink sink{.name = value.name()};
@@ -198,27 +285,11 @@ Sink read_sink(const Value& value) {
     value.error("must be a mapping with a `type`, such as {type: stdout}");
     return sink;
   }
-  const auto index = value.required("type").choice<size_t>("sink type", sink_type_words);
-  const std::string_view type = index ? sink_type_words.at(*index) : "";
-  if (type == "file") {
-    sink.settings = read_file_sink(value);
-    sink.queue = file_sink_queue;
-  } else if (type == "socket") {
-    sink.settings = read_socket_sink(value);
-  } else if (type == "stdout") {
-    sink.settings = read_stdout_sink(value);
-  } else if (type == "otlp") {
-    sink.settings = read_otlp_sink(value);
-  } else if (type == "http") {
-    sink.settings = read_http_sink(value);
-  } else if (type == "pyroscope") {
-    sink.settings = read_pyroscope_sink(value);
-  } else if (type == "prometheus") {
-    value.expect_keys({"type", "queue"});
-    sink.settings = PrometheusSink{};
-  } else if (type == "ring") {
-    sink.settings = read_ring_sink(value);
-    sink.queue = 4 * mebibyte;  // it fills only during a dump, and comes on top of keep.size
+  std::vector<std::string_view> words;
+  for (const SinkType& type : sink_types()) words.push_back(type.word);
+  if (const auto index = value.required("type").choice<size_t>("sink type", words)) {
+    sink_types().at(*index).read(value, sink);
+    sink.queue = sink_types().at(*index).queue;
   }
   assign(sink.queue, value["queue"].size(kibibyte, max_buffer));
   return sink;
