@@ -110,7 +110,10 @@ TEST_CASE("an event over 64 KB is counted as too large, and the buffer is not bl
   Daemon daemon(policy_file(numbers_policy("one")));
   Target target({.tmpdir = daemon.tmpdir()});
   attached(daemon, target, "one");
-  for (const int pad : {10, 50'000, 10}) target.command(fmt::format("emit pad={}", pad));
+  target.command("emit");
+  daemon.wait_for_events("one", 1);  // within one flush, the runtime tells of a loss only later
+  target.command("emit pad=50000");
+  target.command("emit");
   const auto recording = daemon.wait_for_events("one", 2);
   CHECK(json_at(daemon.status().json, "/recordings/0/lost_by_reason") == R"({"too_large":1})");
   CHECK_CONTAINS(warnings_of(recording), "too large");
@@ -179,11 +182,10 @@ TEST_CASE("a histogram keeps 50 series, and past the limit the advice gets the r
   };
   CHECK(gets(50));
   target.command("observe series=120");
-  daemon.wait_for_log("arguments: {MaxHistograms: 5000}");
-  REQUIRE(daemon
-              .reload(policy(
-                  "providers: [{name: System.Diagnostics.Metrics, arguments: {MaxHistograms: 5000}}], "))
-              .status == 0);
+  daemon.wait_for_log("arguments: {Metrics: METER, MaxHistograms: 5000}");
+  const std::string advised =
+      "{name: System.Diagnostics.Metrics, arguments: {Metrics: Test.Meter, MaxHistograms: 5000}}";
+  REQUIRE(daemon.reload(policy("providers: [" + advised + "], ")).status == 0);
   CHECK(gets(120));
 }
 

@@ -50,7 +50,9 @@ TEST_CASE("near a limit, tracing is held back and shed, with a gap, and the app 
   target.command("give-back");
   attached(daemon, target, "one");
   target.command("emit count=5");
-  target.command(fmt::format("use-up what={} spare=4", what));
+  wait_for_warning(daemon, "runtime", "held back", false);
+  daemon.wait_for("runtime");
+  target.command(fmt::format("use-up what={} spare=2", what));
   target.wait_enabled(false);
   wait_for_warning(daemon, "one", "held back");
 

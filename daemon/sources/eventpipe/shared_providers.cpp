@@ -24,7 +24,7 @@ std::string metrics_conflict(uint32_t id, const nettrace::PayloadReader& fields)
   if (id == 12 || id == 13) {
     return fmt::format(
         "meters: some {} are left out, as each combination of tags counts towards a limit; to raise it, add "
-        "`providers: [{{name: {}, arguments: {{{}: 5000}}}}]` to the policy",
+        "`providers: [{{name: {}, arguments: {{Metrics: METER, {}: 5000}}}}]` to the policy",
         id == 12 ? "time series" : "histograms", config::provider_name::metrics,
         id == 12 ? "MaxTimeSeries" : "MaxHistograms");
   }
