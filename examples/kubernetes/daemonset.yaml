@@ -15,15 +15,18 @@ data:
       runtime:
         presets: [gc, thread-pool, jit, counters]
         max_rate: 50000
+        min_age: 2s
         sinks: [disk, metrics]
       stacks:
         presets: [contention, exceptions]
         stacks: true
         max_rate: 2000
+        min_age: 2s
         sinks: [disk]
       cpu:
         cpu: true
         max_rate: 50000
+        min_age: 2s
         sinks: [disk]
     sinks:
       disk: {type: file, directory: /traces, queue: 16MiB, retain: {size: 4GiB}}
