@@ -62,7 +62,7 @@ class Cursor {
 
   void skip(size_t count) { take(count); }
 
-  // `ahead` was made from rest().
+  // Moves to the position of `ahead`, a cursor that was made from rest(), and fails if `ahead` has failed.
   void catch_up_with(const Cursor& ahead) {
     at_ = ahead.at_;
     if (!ahead.ok_) [[unlikely]]
@@ -104,7 +104,7 @@ class Cursor {
     return 0;
   }
 
-  // The same, without a branch on its length: for values whose length the processor cannot guess.
+  // As varint(), but without a branch on the length. It is faster where lengths vary unpredictably.
   [[gnu::always_inline]] uint64_t irregular_varint() {
     uint32_t word = 0x80808080;
     if (remaining() >= sizeof word) std::memcpy(&word, at_, sizeof word);

@@ -23,7 +23,7 @@ class Limiter {
  public:
   Limiter(int burst, Nanos interval) : burst_(burst), interval_(interval) {}
 
-  // If it says yes, the line is counted.
+  // Whether a line may be written now. A true result counts towards the limit.
   bool allows(Timestamp now = monotonic_now());
 
  private:

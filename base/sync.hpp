@@ -1,4 +1,4 @@
-// Getting files onto the disk, so that a loss of power cannot leave a final name on a part of a file.
+// Syncing files to the disk, so that a power loss cannot leave an incomplete file under its final name.
 #pragma once
 
 #include <string>
@@ -10,7 +10,8 @@ namespace ep {
 // Succeeds where the file system has no such operation. The error names `path`.
 Status sync_file(int descriptor, const std::string& path);
 
-// Makes a folder's names last. A failure is ignored: the file is whole under its old name or its new one.
+// Writes a folder's entries to the disk. A failure is ignored, because the file is then still whole under its
+// old name or its new one.
 void sync_folder(const std::string& path);
 
 // Syncs the open file that is named `from`, renames it over `to`, and syncs the folder.

@@ -3,7 +3,8 @@
 namespace ep {
 
 Nanos utc_offset_now() {
-  // If the thread is paused between the two clocks, the pause would look like a step.
+  // A pause of this thread between the two readings would look like a clock step, so a slow reading is
+  // repeated.
   for (int attempt = 1;; ++attempt) {
     const Timestamp before = monotonic_now();
     const UtcTime utc = utc_now();

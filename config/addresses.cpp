@@ -27,7 +27,7 @@ std::string base64(std::string_view text) {
 Result<Address> address_of(const boost::urls::url_view& url, bool tls, uint16_t default_port) {
   Address address{tls ? Address::Kind::tls : Address::Kind::tcp, url.host_address(), default_port};
   if (address.host.empty()) return fail("names no host");
-  // The host goes into a header, so nothing may hide in it behind percent signs.
+  // The host goes into an HTTP header, and percent-encoding could put a line break into it.
   if (url.encoded_host().find('%') != std::string::npos) return fail("the host cannot be percent-encoded");
   if (url.has_port()) {
     const uint64_t port = parse_digits(std::string(url.port()), 10).value_or(0);

@@ -12,7 +12,8 @@
 namespace ep::config {
 namespace {
 
-// As CollectTracing5, the longest form. UTF-16 never has more units than UTF-8 has bytes.
+// Measures the request as CollectTracing5, the longest form. Counting UTF-8 bytes as UTF-16 units can only
+// overestimate.
 Status check_request_size(const SessionPlan& session) {
   constexpr size_t fixed_bytes = 45;
   constexpr size_t fixed_bytes_per_provider = 29;
@@ -42,7 +43,8 @@ std::vector<std::string_view> names_in(const std::map<std::string, Definition>& 
   return names;
 }
 
-// What the sink takes and the policy lacks. Empty if something would be delivered.
+// Says what the sink accepts and what to add to the policy. Empty if the policy already gives the sink
+// something.
 std::string_view missing_for(const Sink& sink, const Policy& policy) {
   const auto* file = std::get_if<FileSink>(&sink.settings);
   const auto* http = std::get_if<HttpSink>(&sink.settings);
@@ -87,7 +89,7 @@ bool feeds(const Policy& policy, const std::string& sink) {
   return std::ranges::find(policy.sinks, sink) != policy.sinks.end();
 }
 
-// What to add if the policy cannot see the condition. Empty if it can.
+// Says what to add to the policy so that it collects the trigger's data. Empty if it already does.
 std::string missing_for(const Trigger& trigger, const Policy& policy) {
   if (const auto* condition = std::get_if<MetricCondition>(&trigger.when)) {
     const BuiltinMetric* builtin = find_builtin_metric(condition->metric);
@@ -126,7 +128,8 @@ constexpr auto runtime_counter_names = std::to_array<std::string_view>({
     "threadpool-thread-count", "time-in-gc", "time-in-jit", "total-pause-time-by-gc", "working-set"});
 // clang-format on
 
-// Only the app knows the names of its instruments and counters, so this rules out no more than it can.
+// Only the app knows the names of its instruments and counters, so this is false only if the name fits none
+// of the policy's providers.
 bool may_collect(const Policy& policy, const std::string& metric) {
   const auto may_send = [&](const Provider& provider) {
     if (provider.name == provider_name::metrics) return true;
@@ -266,7 +269,8 @@ class Checker {
     if (!trigger.dump.empty()) check_dump(key + ".dump", trigger.dump);
     if (!trigger.start.empty()) check_start(key + ".start", trigger.start);
     if (!sound(key) || !all_policies_sound()) return;
-    // The policy that it starts is not running yet when the trigger has to see its data.
+    // The policy that a trigger starts cannot supply that trigger's data, because it runs only after the
+    // firing.
     const auto any_policy = [&](const auto& test) {
       return std::ranges::any_of(config_->policies, [&](const auto& entry) {
         const Policy& policy = entry.second;
@@ -329,7 +333,7 @@ void check_config(const Config& config, const std::set<std::string>& faulty, Rea
 }
 
 Status check_request_sizes(const Policy& policy) {
-  // First as written, since merging a huge list would take long.
+  // The unmerged providers are checked first, because merging a huge list would be slow.
   if (Status fits = check_request_size({.providers = policy.providers}); !fits) return fits;
   for (const int version : runtime_versions) {
     const Plan planned = plan(policy, version);

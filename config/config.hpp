@@ -208,7 +208,7 @@ struct Sink {
   bool operator==(const Sink&) const = default;
 };
 
-// Holds the backlog that a flooding runtime hands over in one piece.
+// This is large enough for the backlog that a runtime sends at once in a flood of events.
 constexpr uint64_t file_sink_queue = 64 * mebibyte;
 
 // Thresholds are in the metric's base unit: seconds, bytes or a count.
@@ -218,7 +218,7 @@ struct MetricCondition {
   std::optional<double> above;
   std::optional<double> below;
   Nanos held_for = 0;
-  bool converted = false;  // an app's metric, and a threshold that was written with a unit
+  bool converted = false;  // true if the metric is the app's own and the threshold was written with a unit
   bool operator==(const MetricCondition&) const = default;
 };
 
@@ -254,7 +254,7 @@ struct Trigger {
 struct Listener {
   std::string path;
   uint32_t mode = 0600;
-  std::string group;  // a name or a number; empty leaves it
+  std::string group;  // a name or a number; if empty, the socket keeps its default group
   bool operator==(const Listener&) const = default;
 };
 

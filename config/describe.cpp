@@ -57,7 +57,7 @@ Lines describe_plan(const Policy& policy, int version) {
   return lines;
 }
 
-// Each line once, under the versions that have it.
+// Lists each line of the plan once, grouped by the runtime versions that it applies to.
 void describe_versions(const Policy& policy, Lines& out) {
   std::vector<std::pair<std::string, Lines>> versions_by_line;
   for (const int version : runtime_versions) {

@@ -35,7 +35,7 @@ std::string from_any_unicode(std::string text) {
   return text;
 }
 
-// Text that was pasted from a web page or a word processor has these. To YAML they are letters.
+// Text pasted from a web page or a word processor has these characters. YAML treats them as ordinary letters.
 std::optional<std::string_view> misleading_character(char32_t point) {
   if (point == 0xA0 || point == 0x2007 || point == 0x202F) return "a no-break space";
   if ((point >= 0x2000 && point <= 0x200A) || point == 0x205F || point == 0x3000)
@@ -77,11 +77,12 @@ std::string prepare_text(const std::string& original) {
     } else if (static_cast<uint8_t>(character) < ' ' && character != '\t') {
       refuse(line, fmt::format("control character 0x{:02x}; save the file as UTF-8 text", int{character}));
     }
-    // yaml-cpp holds a whole [...] or {...} as tokens before it reports the first.
+    // yaml-cpp buffers all the tokens of a [...] or {...} before it reports any, so they are limited here.
     if (character == '[' || character == '{' || character == ',') ++flow_marks;
     if (flow_marks > max_values) refuse(line, too_many_values());
   }
-  // Without this, yaml-cpp lets a quote that is never closed swallow the rest of the file.
+  // Without a final comment line, yaml-cpp accepts an unclosed quote and reads the rest of the file as its
+  // text.
   return text + (text.ends_with('\n') ? "#" : "\n#");
 }
 
@@ -275,7 +276,7 @@ void name_misleading_characters(const PolicyFile& file, std::vector<Problem>& er
     ++number;
   }
   if (notes.empty()) return;
-  // In a value it is valid, but a name in curly quotes, for one, matches nothing.
+  // Such a character is valid in a value, but is probably a mistake: a name in curly quotes matches nothing.
   if (errors.empty())
     warnings.push_back({file.path, notes.begin()->first, "", notes.begin()->second + ", unless it is meant"});
   // Each error gets the note of its own line. Such a character can also cause an error on another line, so

@@ -1,4 +1,4 @@
-// YAML or JSON text as a tree of bounded size. yaml-cpp goes no further than document.cpp.
+// YAML or JSON text as a tree of bounded size. Only document.cpp uses yaml-cpp.
 #pragma once
 
 #include <memory>
@@ -12,7 +12,7 @@ struct Node {
   struct Child {
     std::string key;  // empty in a list
     int line = 0;
-    std::shared_ptr<const Node> node;  // an alias shares its anchor's
+    std::shared_ptr<const Node> node;  // an alias points to the same node as its anchor
   };
 
   Kind kind = Kind::null;
@@ -32,8 +32,8 @@ struct Extent {
 std::vector<std::shared_ptr<const Node>> read_documents(const PolicyFile& file, Extent& total,
                                                         std::vector<Problem>& errors);
 
-// Adds to a file's errors where it has a character that only looks like YAML's, such as a no-break space.
-// Without errors, it gives a warning.
+// If the file has a character that only looks like ASCII, such as a no-break space, this names it in the
+// file's errors. If there are no errors, it adds a warning instead.
 void name_misleading_characters(const PolicyFile& file, std::vector<Problem>& errors,
                                 std::vector<Problem>& warnings);
 

@@ -90,8 +90,8 @@ FilesRead read_policy_files(const std::string& path) {
     add_policy_file(read, path, path);
     return read;
   }
-  // Kubernetes updates a ConfigMap by pointing ..data at a new folder. What was read counts only if the link
-  // stood still meanwhile, so that old and new files are never mixed.
+  // Kubernetes updates a ConfigMap by pointing ..data at a new folder. The files are read again if the link
+  // changed during the read, so that old and new files are never mixed.
   const std::string folder = path.ends_with('/') ? path : path + "/";
   const std::string data_link = folder + "..data";
   constexpr int attempts = 20;

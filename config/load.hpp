@@ -17,7 +17,7 @@ struct Problem {
   bool operator==(const Problem&) const = default;
 };
 
-// Before variables are expanded, so it holds none of their secrets.
+// A file's text before variables are expanded, so it holds no secret that comes from a variable.
 struct PolicyFile {
   std::string path;
   std::string text;
@@ -49,8 +49,8 @@ std::string peek_state_directory(const std::string& path,
 std::optional<Listener> peek_listener(const std::string& path,
                                       const Environment& environment = process_environment);
 
-// Differs when any setting of the policy does. It is stored in the state directory, so it must not change
-// between releases: a setting at its default adds nothing to it.
+// A hash of the policy's settings. It is stored in the state directory, so it must not change between
+// releases. A setting at its default is left out, so that adding a new setting changes no hash.
 uint64_t fingerprint(const Policy& policy);
 
 }  // namespace ep::config

@@ -15,7 +15,8 @@ class LogRules {
   explicit LogRules(const Provider& request);
 
   bool allows(std::string_view category, LogLevel level) const;
-  // The most verbose level that it allows for a category with this prefix, unless a longer rule has no `*`.
+  // The most verbose level that the rules matching this prefix allow. Of those without a `*`, only the
+  // longest counts.
   LogLevel level_below(std::string_view prefix) const;
   std::vector<std::string> prefixes() const;
   bool uses_app_filters() const { return uses_app_filters_; }
@@ -34,9 +35,11 @@ class LogRules {
 Provider merge_log_requests(const std::vector<Provider>& requests);
 
 // Up to .NET 10, an app that has not yet made its first logger reads a list of rules as one category, and
-// then sends nothing. This asks for as much as `merged` without a list, apart from the level Trace.
+// then sends nothing. This returns a request without a list. is_covered_before_first_logger() says whether it
+// brings every record that `merged` would.
 Provider before_first_logger(const Provider& merged);
-// Whether before_first_logger() gives all that `merged` does.
+// Whether before_first_logger() brings every record that `merged` does. It cannot bring the level Trace, or
+// rules that follow UseAppFilters.
 bool is_covered_before_first_logger(const Provider& merged);
 
 }  // namespace ep::config

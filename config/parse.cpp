@@ -40,7 +40,7 @@ class ConfigReader {
     config_.discovery.directories = {temporary.empty() ? "/tmp" : temporary};
   }
 
-  // False if it is no policy file at all.
+  // False if the document is not a mapping, and so cannot be a policy file.
   bool read_document(const Value& root) {
     if (!root.expect_keys(
             {"state_directory", "labels", "discovery", "http", "policies", "sinks", "triggers"}))
@@ -58,7 +58,7 @@ class ConfigReader {
       if (is_first(labels[name])) config_.labels[name] = text;
     }
     const Value policies = root["policies"];
-    // A file that was cut short must not stop everything.
+    // An empty `policies:` is an error, so that a truncated file does not stop all recordings.
     if (policies.is(Node::Kind::null)) policies.error("is empty; to run nothing, write `policies: {}`");
     read_definitions(policies, config_.policies, read_policy);
     read_definitions(root["sinks"], config_.sinks, read_sink);
@@ -163,7 +163,8 @@ Loaded parse(std::vector<PolicyFile> files, const Environment& environment) {
     }
     if (total.values > max_values || total.bytes > max_total_bytes) break;
   }
-  // With a file unread, every name that it defines would be reported as unknown.
+  // If a file could not be read, the checks are skipped: they would report each name that it defines as
+  // unknown.
   if (all_read) reader.check(files.empty() ? "" : files.front().path);
   for (const PolicyFile& file : files) name_misleading_characters(file, reading.errors, reading.warnings);
 

@@ -13,7 +13,8 @@
 namespace ep::config {
 namespace {
 
-// Given a list of ids to include, .NET 10 sends few of its allocation ticks or none.
+// Whether the runtime can apply this list of event ids to include. With such a list, .NET 10 sends few
+// allocation ticks or none.
 bool runtime_can_keep_to_ids(const Provider& provider) {
   constexpr uint32_t allocation_tick = 10;
   return provider.events.mode == EventFilter::Mode::include &&
@@ -24,10 +25,10 @@ bool runtime_can_keep_to_ids(const Provider& provider) {
 Provider as_sent(Provider provider, int runtime_major) {
   if (provider.events.mode == EventFilter::Mode::include && !runtime_can_keep_to_ids(provider))
     provider.events = {};
-  // On .NET 6 and before, level 0 passes no EventSource event, and one without keywords needs the session
-  // bits.
+  // On .NET 6 and before, level 0 lets no EventSource event through, and an event without keywords comes only
+  // if the request has the session bits.
   provider.level = effective_level(provider.level);
-  // `*` hands its arguments to every provider, and some rules for logging make the app throw.
+  // The provider `*` passes its arguments to every provider, and some logging rules make the app throw.
   if (provider.name == "*") provider.arguments.erase(argument_name::log_rules);
   if (runtime_major < 8 && is_event_source(provider.name)) provider.keywords |= keyword::event_source_session;
   return provider;
@@ -72,7 +73,7 @@ std::vector<Group> group_requests(std::vector<Provider> requests, int runtime_ma
   groups.reserve(requests.size());
   for (const Provider& request : requests) groups.push_back({request, {request}});
   groups = join_groups(std::move(groups), same_level);
-  // Raising a level brings events that nobody asked for, unless the runtime itself keeps to a list of ids.
+  // Merging two levels brings events that nobody asked for, unless the runtime filters by event id.
   if (runtime_major >= 10) groups = join_groups(std::move(groups), both_list_ids);
   return groups;
 }
@@ -133,7 +134,8 @@ SessionPlan merge_shared(SharedProvider which, const std::vector<Provider>& requ
     arguments.try_emplace(argument_name::meter_interval, "1");
     arguments.try_emplace("MaxTimeSeries", "1000");
     arguments.try_emplace("MaxHistograms", "100");
-    // The event does not say whether its count is a total, and metrics take it for an increase.
+    // The histogram's event does not say whether its count is a total or an increase. Our metrics assume an
+    // increase, so the request asks for that.
     if (const auto base2 = arguments.find("Base2ExponentialHistogram"); base2 != arguments.end())
       base2->second += ";reportDeltas=true";
   }

@@ -8,7 +8,7 @@ namespace ep::config {
 // The providers of one session, each named once, as they are sent to the runtime.
 struct SessionPlan {
   std::vector<Provider> providers;
-  // What was asked for, before providers of one name were merged. Events that pass none of these are dropped.
+  // The requests before providers of one name were merged. An event that matches none of them is dropped.
   std::vector<Provider> wanted;
   bool operator==(const SessionPlan&) const = default;
 };
@@ -17,11 +17,11 @@ struct SessionPlan {
 enum class SharedProvider : uint8_t { diagnostic_source, metrics, logging };
 
 struct Plan {
-  // The policy's own, most verbose first. There are several when a provider is needed at two levels. An event
-  // that two of them want is taken from the first.
+  // The policy's own sessions, most verbose first. There are several when a provider is needed at two levels.
+  // An event that two sessions want is taken from the first.
   std::vector<SessionPlan> sessions;
   std::map<SharedProvider, Provider> shared;
-  // As the policy has them. The entry in `shared` asks the app for at least as much.
+  // The policy's logging requests, unmerged. The entry in `shared` asks the app for at least as much.
   std::vector<Provider> log_requests;
   bool library_loads = false;
   std::vector<std::string> warnings;  // what this runtime cannot give, each with its fix
@@ -40,7 +40,8 @@ SessionPlan merge_shared(SharedProvider which, const std::vector<Provider>& requ
 constexpr std::string_view activity_source_prefix = "[AS]";
 std::vector<std::string> shared_source_names(SharedProvider which, const Provider& request);
 
-// The app parses intervals by its own culture, where "0.5" can mean 5. These have an exponent and no point.
+// The app parses intervals by its own culture, where "0.5" can mean 5. This rewrites them without a decimal
+// point, as in "500E-3".
 StringMap for_any_culture(StringMap arguments);
 
 // key=value;key=value, quoted as the runtime needs.

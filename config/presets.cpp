@@ -13,14 +13,14 @@ constexpr uint64_t task_activity_keywords = 0x40080;    // ids flow with tasks, 
 constexpr uint64_t diagnostic_source_keywords = 0x802;  // events, without the built-in specs
 constexpr uint64_t meter_values_keyword = 0x2;
 
-// Each of these leaves a request's sampled flag alone, but only on its own versions. From .NET 10, -Propagate
-// clears the flag. Before .NET 9, the other gives no events.
+// The spec must not change a request's sampled flag, and no one suffix works on every version. From .NET 10,
+// -Propagate clears the flag. Before .NET 9, -ParentRatioSampler gives no events.
 const char* activity_spec(int runtime_major) {
   return runtime_major >= 10 ? "[AS]*/-ParentRatioSampler(0.0):-SpanId;ParentSpanId\n"
                              : "[AS]*/-Propagate:-SpanId;ParentSpanId\n";
 }
 
-// These name a request by its route.
+// These specs give each request's route, which becomes its name.
 constexpr const char* route_specs =
     "Microsoft.AspNetCore/Microsoft.AspNetCore.Routing.EndpointMatched:-"
     "Request.Method;Request.Path;RV=Request.RouteValues.*Enumerate\n"
@@ -74,7 +74,7 @@ Requests preset_requests(Preset preset, Nanos interval, int runtime_major) {
       add(runtime_events(keyword::exception, Level::error, {80}));
       break;
     case Preset::thread_pool:
-      // Not 57, which comes each time a worker goes idle.
+      // Event 57 is left out, because it comes each time a worker goes idle.
       add(runtime_events(keyword::threading, informational, {50, 51, 54, 55, 59, 85}));
       break;
     case Preset::jit:

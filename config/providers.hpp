@@ -48,7 +48,7 @@ constexpr uint64_t all = ~uint64_t{0};
 
 // Microsoft-Windows-DotNETRuntime and its siblings. Their keywords have no sensible default.
 bool is_runtime_provider(std::string_view name);
-// Whether managed code sends its events.
+// Whether the provider is an EventSource, whose events come from managed code.
 bool is_event_source(std::string_view name);
 
 // Names are case-sensitive in the runtime, so a well-known one gets its real spelling.
@@ -57,9 +57,9 @@ Result<std::string> parse_provider_name(std::string_view text);
 Result<Level> parse_level(std::string_view text);
 // The runtime's keyword names, joined by +, in any letter case.
 Result<uint64_t> parse_keyword_names(std::string_view text);
-// For keywords that were given as a number.
+// Refuses a numeric mask that holds the keyword that forces garbage collections.
 Status check_keyword_mask(std::string_view provider, uint64_t keywords);
-// Whether the runtime could act on it as it is.
+// Fails if the runtime would reject or ignore the provider as it is written.
 Status check_provider(const Provider& provider);
 
 // Name[:HexKeywords[:Level[:key=value;key=value]]], several joined by commas.

@@ -8,7 +8,7 @@
 namespace ep::config {
 namespace {
 
-// Numbers and names. Absent if any is bad.
+// Reads keywords that are given as numbers or names. Absent if any is invalid.
 std::optional<uint64_t> read_keywords(const Value& value, const std::string& provider) {
   const auto parse_item = [&](const std::string& text) -> Result<uint64_t> {
     if (const std::optional<uint64_t> mask = lowercase(text) == "all" ? keyword::all : parse_integer(text)) {
@@ -80,7 +80,7 @@ std::vector<Provider> read_provider_text(const Value& value) {
 
 void check_against_earlier(const Value& value, const Provider& provider,
                            const std::vector<Provider>& earlier) {
-  // These two have arguments that can be united.
+  // The arguments of these two providers can be merged, so different values are no conflict.
   if (provider.name == provider_name::diagnostic_source || provider.name == provider_name::metrics) return;
   for (const Provider& other : earlier) {
     if (other.name != provider.name) continue;
@@ -133,7 +133,7 @@ std::vector<std::string> read_meters(const Value& value) {
   return meters;
 }
 
-// `redact: A, B` is one text to YAML, and would hide neither.
+// YAML reads `redact: A, B` as one string, which would redact neither field. So a comma is an error.
 std::vector<std::string> read_redact(const Value& value) {
   std::vector<std::string> globs = value.texts();
   for (const std::string& glob : globs) {

@@ -23,7 +23,7 @@ std::optional<double> parse_in_unit(std::string_view text, BuiltinMetric::Unit u
   return std::nullopt;
 }
 
-// `metric` is null for an app's own, whose unit only the app knows.
+// `metric` is null for an app's own metric, whose unit only the app knows.
 Result<double> parse_threshold(const std::string& written, const BuiltinMetric* metric) {
   using enum BuiltinMetric::Unit;
   const std::string lowered = lowercase(trim(written));
@@ -39,7 +39,7 @@ Result<double> parse_threshold(const std::string& written, const BuiltinMetric* 
     return fail("'{}' is not a number, a time, a size or a percentage", written);
   }
   if (const std::optional<double> number = parse_in_unit(text, metric->unit)) return *number;
-  // Seconds per second are a share.
+  // A rate in seconds per second may be written as a percentage.
   if (const auto share = parse_percentage(text); share && metric->unit == seconds && metric->monotonic)
     return *share;
   if (const auto share = parse_real(text); share && metric->unit == ratio && *share >= 0 && *share <= 1)

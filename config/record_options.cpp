@@ -56,7 +56,7 @@ Provider* find_named(std::vector<Provider>& providers, const std::string& name) 
   return found == providers.end() ? nullptr : &*found;
 }
 
-// The first to name a provider wins, and the other is dropped whole.
+// If two options name the same provider, the first is kept and the second is ignored, not merged.
 void add_unless_named(Policy& policy, const Provider& provider) {
   if (find_named(policy.providers, provider.name) == nullptr) policy.providers.push_back(provider);
 }

@@ -16,7 +16,8 @@ bool is_variable_name(std::string_view name) {
          std::ranges::all_of(name, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
 }
 
-// Of the brace that closes the first one. A default may hold further variables.
+// Finds the brace that closes the first opening one. Braces nest, because a default may hold further
+// variables.
 std::optional<size_t> closing_brace_position(std::string_view text) {
   size_t depth = 0;
   for (size_t i = 0; i < text.size() && depth <= max_nesting; ++i) {
@@ -87,7 +88,8 @@ std::optional<uint64_t> parse_integer(std::string_view text) {
   if (digits.starts_with("0x")) return parse_digits(digits.substr(2), 16);
   if (digits.find('.') == std::string::npos && digits.find("e+") == std::string::npos)
     return parse_digits(digits, 10);
-  // JSON writers and Helm turn whole numbers into 2000.0 and 1e+06. In 200.000 the dot may group thousands.
+  // JSON writers and Helm turn whole numbers into 2000.0 and 1e+06, so these are accepted. 200.000 is
+  // refused, because its dot may separate thousands.
   const double real = digits.ends_with(".000") ? -1 : parse_real(digits).value_or(-1);
   if (real < 0 || real > 0x1p53 || real != std::floor(real)) return std::nullopt;
   return static_cast<uint64_t>(real);

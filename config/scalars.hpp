@@ -1,4 +1,4 @@
-// The small texts that are values in a policy file.
+// Parsers for the single values in a policy file.
 #pragma once
 
 #include "config/load.hpp"
@@ -12,7 +12,7 @@ std::optional<bool> parse_boolean(std::string_view text);
 // Decimal, or hexadecimal after 0x.
 std::optional<uint64_t> parse_integer(std::string_view text);
 std::optional<uint64_t> parse_digits(std::string_view text, int base);
-// Finite.
+// Refuses infinity and NaN.
 std::optional<double> parse_real(std::string_view text);
 // "80%" gives 0.8.
 std::optional<double> parse_percentage(std::string_view text);

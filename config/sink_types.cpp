@@ -60,7 +60,7 @@ Header read_header(const Value& value) {
     value.error("must be text, {env: NAME} or {file: PATH}");
   } else if (const std::optional<std::string> variable = value["env"].text()) {
     const std::optional<std::string> found = value.environment()(*variable);
-    // Not named, since `env: ${TOKEN}` is an easy mistake.
+    // The error omits the variable's name: after the easy mistake `env: ${TOKEN}`, that name is the secret.
     if (!found) value["env"].error("names a variable that is not set");
     header.value = found.value_or("");
   } else {
@@ -77,7 +77,7 @@ void read_headers(const Value& value, std::vector<Header>& headers) {
   for (const Value& entry : value.entries()) {
     const std::string name = lowercase(entry.name());
     if (!is_header_name(name)) {
-      // Not at the entry's own key: a misplaced colon puts the secret there.
+      // The error omits the entry's key, because a misplaced colon makes the secret part of the key.
       value.error(fmt::format("the name at {} is not a header name; write `Name: value`", entry.place()));
     } else if (name == "content-length" || name == "transfer-encoding" || name == "connection") {
       entry.error("the sink sets this header itself");

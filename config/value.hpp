@@ -21,7 +21,7 @@ struct Reading {
   std::map<std::string, Place> places;  // by key, for the checks that follow
   size_t text_bytes = 0;
 
-  // At `key`, or at the nearest key above it that the files have.
+  // Makes a problem with the file and line of `key`, or of its nearest parent key that is in the files.
   Problem problem_at(const std::string& key, std::string message) const;
 };
 
@@ -41,7 +41,7 @@ class Value {
   void error(std::string message) const;
   void warn(std::string message) const;
 
-  // Reports other keys than these. False if this is absent or no mapping.
+  // Reports an error for each key that is not in `keys`. False if this value is absent, a scalar or a list.
   bool expect_keys(std::initializer_list<std::string_view> keys) const;
   Value operator[](const std::string& name) const;
   Value required(const std::string& name) const;

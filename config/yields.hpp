@@ -19,8 +19,9 @@ struct BuiltinMetric {
 const BuiltinMetric* find_builtin_metric(std::string_view name);
 std::vector<std::string_view> builtin_metric_names();
 
-// Whether the policy has the event that stands for the preset, through that preset or through its providers.
-// For gc, allocations, contention, exceptions, thread-pool, jit and counters; false for the others.
+// Whether the policy collects the preset's main event, through the preset or through its own providers. This
+// works for gc, allocations, contention, exceptions, thread-pool, jit and counters, and is false for the
+// others.
 bool collects(const Policy& policy, Preset preset);
 bool collects(const Policy& policy, const BuiltinMetric& metric);
 // Whether it has meters or EventCounters, whose names only the app knows.

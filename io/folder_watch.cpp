@@ -66,7 +66,8 @@ Status FolderWatch::add(const std::string& path, uint32_t mask) {
   return {};
 }
 
-// The kernel tells of a folder's deletion only once nothing holds it, and a live socket in it does.
+// inotify reports a folder's deletion only when nothing refers to the folder, and an open socket in it does.
+// So this checks that the path still leads to the watched folder.
 bool FolderWatch::is_watching(const std::string& path) const {
   if (!state_->stream) return false;
   const int watch = inotify_add_watch(state_->stream->descriptor(), path.c_str(), IN_MOVE_SELF | IN_MASK_ADD);

@@ -1,7 +1,7 @@
 // The daemon's one I/O thread. All of io/ is for that thread, except post().
 //
-// g++ 12 miscompiles some temporaries in coroutines, hence the rule everywhere: `co_await` is a statement of
-// its own or the whole initialiser of a local, and an argument that owns something is named first.
+// g++ 12 miscompiles some temporaries in coroutines. So everywhere, `co_await` is a statement of its own or
+// the whole initialiser of a local, and an argument that owns memory or a handle is first stored in a local.
 #pragma once
 
 // Asio 1.81 uses std::exchange without including its header.

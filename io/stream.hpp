@@ -24,7 +24,7 @@ class Stream {
   // Fails with ECONNRESET if the peer closes first.
   Task<Status> read_exactly(std::span<uint8_t> into, Timestamp deadline);
   Task<Status> write(Bytes bytes, Timestamp deadline);
-  // Of a listening socket.
+  // Accepts a connection, if this is a listening socket.
   Task<Result<std::unique_ptr<Stream>>> accept();
 
  private:

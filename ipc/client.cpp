@@ -147,14 +147,15 @@ io::Task<Result<Client::Opened>> Client::start_tracing(TracingRequest request, C
   if (status) status = co_await restore_stackwalk(deadline);
   if (!status) co_return status.error();
   if (stalled_) {
-    // A paused process keeps the requests that we gave up on. Let those be harmless ones, not sessions.
+    // A paused process still runs timed-out requests when it continues. So after a timeout a harmless request
+    // is sent first, and a session is requested only if that is answered.
     Buffer ping = process_info_request(1);
     const auto answer = co_await send(std::move(ping), deadline);
     if (stalled_) co_return answer.error();
   }
 
-  // .NET 8 has no stacks option, but it reads this variable at each session's start, if it was started with
-  // it.
+  // .NET 8 has no stacks option, but it reads this variable at each session's start, provided that the
+  // variable was set when the app started.
   const auto* setting = find_setting(stackwalk_setting);
   bool stacks_switched = runtime_major_ == 8 && setting != nullptr && setting->second.size() < 64;
   if (stacks_switched && request.stacks() == is_zero(setting)) {

@@ -66,7 +66,7 @@ Result<std::string> find_socket_of(int pid) {
   const std::string path = base + name.substr(0, max_socket_path_bytes);
   const bool is_cut = name.size() > max_socket_path_bytes;
   const bool exists = is_diagnostic_socket_name(file_name(path)) && lstat(path.c_str(), &info) == 0;
-  // A cut name may have lost its pid, and then it fits every process with this TMPDIR.
+  // A truncated socket name may lack the pid, and then it matches every process with this TMPDIR.
   if (exists && !is_cut) return path;
   if (!has_runtime(pid)) return Error{fmt::format("process {} is not a .NET process", pid), ESRCH};
   if (exists) return path;

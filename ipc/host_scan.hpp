@@ -13,8 +13,8 @@ namespace ep::ipc {
 // otherwise with the cause and the fix. It may block.
 Result<std::string> find_socket_of(int pid);
 
-// Decides which processes to look into, and what is news. Only list() reads /proc, so that the caller can
-// give each look a deadline of its own.
+// Decides which processes to inspect, and which results are new. Only list() reads /proc, so that the caller
+// can give each inspection its own deadline.
 class HostScan {
  public:
   using Listing = std::map<int, procfs::Stat>;

@@ -28,7 +28,7 @@ struct ProviderRequest {
   std::vector<uint32_t> ids;
 };
 
-// Only make() can build one, because a runtime dies of a zero buffer or of an empty payload.
+// Only make() can build one, because a zero buffer size or an empty payload crashes the runtime.
 class TracingRequest {
  public:
   static Result<TracingRequest> make(std::vector<ProviderRequest> providers, uint64_t buffer_bytes,
@@ -59,7 +59,7 @@ struct ReplyHeader {
   size_t payload_size = 0;
 };
 Result<ReplyHeader> parse_reply_header(Bytes header);
-// Of a failure's payload. Its code is ENOSYS for a command that this runtime lacks.
+// Parses the payload of a failure reply. The code is ENOSYS for a command that this runtime lacks.
 Error parse_failure(Bytes payload);
 
 struct ProcessInfo {

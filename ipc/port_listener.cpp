@@ -61,7 +61,8 @@ io::Task<> PortListener::accept_all() {
   while (true) {
     auto connection = co_await socket_.accept();
     if (!connection) co_return;
-    // A runtime greets at once, so silent peers make way for newcomers rather than the other way round.
+    // At the limit the oldest connection is closed, not the new one: a real runtime sends its first message
+    // at once.
     if (greeting_.size() >= max_greetings) {
       greeting_.front()->close();
       greeting_.erase(greeting_.begin());

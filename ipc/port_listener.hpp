@@ -12,7 +12,8 @@ std::string look_up_group(const std::string& name);
 // The socket that runtimes connect to when DOTNET_DiagnosticPorts names it.
 class PortListener : public std::enable_shared_from_this<PortListener> {
  public:
-  // Takes the connection out of its argument to keep it. A runtime whose connection is left is resumed.
+  // To keep the connection, the handler moves it out of the argument. Otherwise the listener resumes that
+  // runtime and closes the connection.
   using Handler = std::function<void(const Advertise&, io::StreamPtr&)>;
 
   // `group` is empty, or from look_up_group().

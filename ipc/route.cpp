@@ -51,13 +51,13 @@ void Route::add_port_connection(io::StreamPtr connection) {
 io::Task<> Route::watch(std::shared_ptr<io::Stream> connection) {
   uint8_t byte = 0;
   std::ignore = co_await connection->read_some({&byte, 1});
-  if (!connection->is_open()) co_return;  // it was taken
+  if (!connection->is_open()) co_return;  // take_idle() took the connection
   std::erase(idle_, connection);
   reconnect_expected_until_ = 0;
   if (on_hangup) on_hangup();
 }
 
-// The taker gets a copy of the descriptor, so that the watcher's wait can end in its own time.
+// Returns a duplicate of the descriptor, because watch() is still waiting on the original Stream.
 io::StreamPtr Route::take_idle() {
   auto taken =
       std::make_unique<io::Stream>(FileDescriptor(fcntl(idle_.front()->descriptor(), F_DUPFD_CLOEXEC, 0)));

@@ -37,12 +37,13 @@ class Route : public std::enable_shared_from_this<Route> {
 
   // The caller must send its command at once: a silent connection blocks every tool's commands.
   io::Task<Result<io::StreamPtr>> connect(Timestamp deadline);
-  // Goes ahead of connect(), as only a port's own connection can resume the runtime.
+  // Has priority over connect(), because only a connection that the runtime made to the listener can resume
+  // it.
   io::Task<Result<io::StreamPtr>> connect_through_port(Timestamp deadline);
 
   // Whether there is any sign that the runtime is still there.
   bool probe();
-  // Called when the runtime closes an idle connection, which it does by ending.
+  // Called when the runtime closes an idle connection, which happens when it exits.
   std::function<void()> on_hangup;
 
  private:

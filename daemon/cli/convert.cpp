@@ -52,7 +52,7 @@ class Conversion {
     return write_json_lines();
   }
 
-  // What a reader of the output should know, and cannot see in it.
+  // Notes for standard error, about faults and limits that the output itself does not show.
   std::vector<std::string> notes() const {
     std::vector<std::string> all;
     uint64_t lost = 0;
@@ -146,7 +146,8 @@ class Conversion {
         {.only = only, .by = by, .range = range_, .max_bytes = offline_profile_bytes});
     for (const TraceFile* file : files_in_range()) builder.add_lost(file->lost);
     for (const TracedProcess& process : traces_.processes) {
-      // From the start of the first file in range: an activity or a wait may have begun before the range did.
+      // Reading starts at the beginning of the first file in range, because an activity or a wait may have
+      // begun before the range.
       analysis::TimeRange read = range_;
       for (const TraceFile& file : process.files) {
         if (range_.overlaps(file.span())) read.since = std::min(read.since, file.span().since);

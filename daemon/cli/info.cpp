@@ -46,7 +46,7 @@ FileTotals totals_of(std::span<const analysis::TracedProcess> processes) {
   return totals;
 }
 
-// Drops the files outside the range, and counts again in those that it cuts.
+// Drops the files outside the range, and recounts the events of files that lie partly inside it.
 void narrow_to(const analysis::TimeRange& range, analysis::Traces& traces, analysis::Progress& progress) {
   progress.begin("counting", traces.size);
   for (analysis::TracedProcess& process : traces.processes) {

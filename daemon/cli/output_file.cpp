@@ -42,7 +42,7 @@ OutputFile::~OutputFile() {
 Status OutputFile::open(const std::string& path, Content content, const std::vector<std::string>& inputs) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  // Replacing what /dev/stdout leads to would destroy a log that it is being appended to.
+  // /dev/stdout is not replaced like a named file, because it may point to a log that is being appended to.
   const bool named = !path.empty() && path != "-" && path != "/dev/stdout" && path != "/dev/fd/1";
   struct stat info{};
   const bool exists = (named ? stat(path.c_str(), &info) : fstat(fd_, &info)) == 0;

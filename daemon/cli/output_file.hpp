@@ -19,7 +19,7 @@ class OutputFile {
   // terminal: those errors have the code EINVAL.
   Status open(const std::string& path, Content content, const std::vector<std::string>& inputs);
   bool is_terminal() const;
-  // False once there is no point in going on.
+  // False once a write has failed or the reader has closed its pipe.
   bool write(Bytes bytes) {
     put_bytes(held_, bytes);
     return held_.size() < write_size || flush();

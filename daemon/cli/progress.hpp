@@ -5,7 +5,7 @@
 
 namespace ep::cli {
 
-// A line on standard error that follows a long job, and only if that is a terminal.
+// Shows the progress of a long job on standard error, if that is a terminal.
 class ProgressLine {
  public:
   ProgressLine();

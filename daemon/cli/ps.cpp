@@ -49,7 +49,7 @@ int list_runtimes(const PsArguments& arguments) {
   const bool has_listener = std::exchange(discovery.listen, std::nullopt).has_value();
   discovery.host = discovery.host || arguments.host;
 
-  log::set_level(log::Level::error);  // its warnings are in the list
+  log::set_level(log::Level::error);  // discovery's warnings are printed with the list
   daemon::ProcessList list;
   io::run(look_around(std::move(discovery), list));
   if (has_listener) add_daemon_view(list, arguments.locations.state_directory());

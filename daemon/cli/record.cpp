@@ -64,7 +64,8 @@ int record_one(RecordArguments arguments) {
   const daemon::SingleRecording::Ending& ending = recording.ending();
   if (!ending.file.empty()) {
     fmt::print(stderr, "Recorded {} events, {} lost.\n", ending.events, ending.lost);
-    // A launched command has standard output to itself.
+    // After a launched command, the path goes to standard error, so that standard output holds only the
+    // command's output.
     if (!streams) fmt::print(ending.command_status ? stderr : stdout, "{}\n", ending.file);
   }
   if (ending.error) report_error(*ending.error);

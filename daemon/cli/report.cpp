@@ -24,9 +24,9 @@ std::string render_report(const report::Report& report, const ReportArguments& a
   return wants("json") ? report::to_json(report) : report::to_text(report);
 }
 
-// A gate that compared nothing must not pass.
+// --fail-on-regression also fails if nothing could be compared, so that a CI check cannot pass by mistake.
 Status check_for_regressions(const report::Baseline& baseline) {
-  // A rate of 0 may be of events that were not recorded.
+  // A rate of 0 may only mean that those events were not recorded.
   const auto is_shared = [](const report::Change& change) { return change.before > 0 && change.after > 0; };
   const auto has_measures = [&](const report::Comparison& pair) {
     return std::ranges::any_of(pair.changes, is_shared);

@@ -29,8 +29,8 @@ void prepare_process() {
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
   }
-  // A runtime sends a block in many small writes. At each, an ordinary thread would push the app off its
-  // core.
+  // A runtime sends a block in many small writes, and each wakes this thread. Under the default scheduling
+  // policy, each wake-up could preempt the app.
   if (const sched_param no_priority{}; sched_getscheduler(0) == SCHED_OTHER)
     sched_setscheduler(0, SCHED_BATCH, &no_priority);
 #ifdef __GLIBC__

@@ -5,7 +5,7 @@
 
 namespace ep::daemon {
 
-// Runs the operation that a request on the control socket names, and words its result.
+// Runs the operation that a request on the control socket names, and formats its result.
 io::Task<ControlReply> answer(Operations& operations, ControlRequest request);
 
 }  // namespace ep::daemon

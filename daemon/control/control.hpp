@@ -14,7 +14,7 @@ struct ControlRequest {
   bool json = false;
 };
 
-// The daemon words its own answers, so an older client shows a newer daemon's in full.
+// The daemon formats the output, so an older client can print all of a newer daemon's answer.
 struct ControlReply {
   int exit_status = 0;
   std::string output;

@@ -79,7 +79,7 @@ Status Daemon::open_state_directory() {
 
 Status Daemon::serve_http(const std::optional<config::Address>& address) {
   if (address == http_address_) return {};
-  // The old one goes first, as the new address may overlap it.
+  // The old server stops first, because the new one may need its port.
   http_.reset();
   http_address_.reset();
   if (!address) return {};

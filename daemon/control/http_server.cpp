@@ -114,8 +114,9 @@ class Server::State : public std::enable_shared_from_this<State> {
     }
   }
 
-  // At the limit the oldest idle client is closed, so that idle ones cannot keep a probe out. If none is
-  // idle, it is the oldest that is taking its answer. A client that waits for the daemon is never closed.
+  // At the connection limit the oldest idle client is closed, so that idle clients cannot block a health
+  // probe. If none is idle, the oldest that is receiving its answer is closed. A client that waits for the
+  // daemon is never closed.
   ClientPtr client_to_close() const {
     ClientPtr writing;
     for (const ClientPtr& client : clients_) {
@@ -260,8 +261,8 @@ class Server::State : public std::enable_shared_from_this<State> {
                                    });
   }
 
-  Routes routes_;       // the I/O thread's
-  std::thread thread_;  // the I/O thread's; it is joinable until stop()
+  Routes routes_;       // used only on the I/O thread
+  std::thread thread_;  // used only on the I/O thread; joinable until stop()
   const Limits limits_;
   Worker renderer_;
 
@@ -278,7 +279,7 @@ void look_up_host(std::optional<config::Address>& address) {
   error_code error;
   const auto found = tcp::resolver(context).resolve(address->host, "", tcp::resolver::passive, error);
   if (found.empty()) return;
-  // Of a name with both kinds of address, such as localhost, clients are sure to try the IPv4 one.
+  // If a name such as localhost has IPv4 and IPv6 addresses, IPv4 is chosen, because every client tries it.
   auto chosen = found.begin();
   while (chosen != found.end() && !chosen->endpoint().address().is_v4()) ++chosen;
   address->host = (chosen != found.end() ? chosen : found.begin())->endpoint().address().to_string();

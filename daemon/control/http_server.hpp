@@ -21,8 +21,8 @@ struct Routes {
 // and start() reports it. This may block, so it is not for the I/O thread.
 void look_up_host(std::optional<config::Address>& address);
 
-// Every answer needs a turn of the I/O loop. The sockets have a thread of their own, which answers 503 when
-// the loop is stuck. Start, stop and destroy the server on the I/O thread.
+// The I/O loop takes part in every answer. The sockets have a thread of their own, which answers 503 when
+// that loop is stuck. Start, stop and destroy the server on the I/O thread.
 class Server {
  public:
   struct Limits {

@@ -20,7 +20,7 @@ class ServiceManager {
 
   std::string socket_path_;
   Nanos watchdog_period_ = 0;
-  io::Alarm watchdog_;  // it rings on the I/O loop, so systemd notices when that loop is stuck
+  io::Alarm watchdog_;  // runs on the I/O loop, so systemd notices when that loop is stuck
 };
 
 }  // namespace ep::daemon

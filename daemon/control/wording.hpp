@@ -13,7 +13,7 @@ std::string to_json(const DaemonStatus& status);
 std::string to_json(const ProcessList& list);
 std::string to_json(const ConfigStatus& status);
 std::string to_json(const Outcome& outcome);
-// Of to_json(ProcessList).
+// Parses the output of to_json(ProcessList).
 Result<ProcessList> parse_process_list(std::string_view json);
 
 }  // namespace ep::daemon

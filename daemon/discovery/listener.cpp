@@ -21,7 +21,7 @@ Status Listener::configure(const std::optional<config::Listener>& settings, OnFa
 }
 
 Status Listener::listen(const std::optional<config::Listener>& settings) {
-  // The old one goes first, as the new one may have its path.
+  // The old socket is closed first, because the new one may have the same path.
   close();
   if (!settings) return {};
   auto started = ipc::PortListener::start(settings->path, settings->mode, settings->group, handler_);

@@ -13,18 +13,19 @@ class Listener {
 
   explicit Listener(ipc::PortListener::Handler handler) : handler_(std::move(handler)) {}
 
-  // A refusal leaves it as it was.
+  // If this fails, the previous settings stay in force.
   Status configure(const std::optional<config::Listener>& settings, OnFailure on_failure);
   void stop_checking() { check_.set(never); }
   void close();
 
-  // True too if none is wanted.
+  // Also true if no listener is configured.
   bool is_listening() const;
   // Empty while it listens.
   const std::string& problem() const { return problem_; }
   // Whether the value of an app's DOTNET_DiagnosticPorts names it.
   bool is_named_in(const std::string& ports) const;
-  // To append to a message. Empty if its mode lets that user in; we cannot know the user's groups.
+  // Text to append to a message, saying why this user may be unable to connect. Empty if the user is root or
+  // the owner, or if the mode lets everyone in. The user's groups are not known.
   std::string why_closed_to(uint32_t uid) const;
 
  private:

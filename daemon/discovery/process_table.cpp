@@ -25,7 +25,8 @@ uint32_t pid_in_socket_name(std::string_view path) {
   return parts.size() > 2 ? static_cast<uint32_t>(ipc::procfs::leading_number(parts[2])) : 0;
 }
 
-// The name holds a pid and its start time. No match proves nothing, as it may be of another PID namespace.
+// A socket's name holds a pid and that process's start time. False does not prove that the process is dead,
+// because it may be in another PID namespace.
 bool names_live_process(std::string_view path) {
   const auto process = ipc::procfs::stat(static_cast<int>(pid_in_socket_name(path)));
   return process && path.ends_with(fmt::format("-{}-socket", process->start_ticks));
@@ -36,7 +37,7 @@ bool is_linked(const ipc::SocketFile& socket) {
   return fstat(socket.node.get(), &info) == 0 && info.st_nlink > 0;
 }
 
-// A cookie is no secret, so another process could claim it.
+// A cookie is no secret and another process could claim it, so the socket's credentials are compared too.
 bool same_peer(const io::Peer& a, const io::Peer& b) {
   return a.pid == b.pid && (a.pid != 0 || a.uid == b.uid);
 }
@@ -106,7 +107,8 @@ void ProcessTable::add_socket(const std::string& path, int host_pid) {
     return;
   }
   if (sockets_.contains(socket->identity)) return;
-  // Dead sockets pile up, and are passed over without a word. A new one refuses too, until its owner listens.
+  // Dead processes leave sockets behind, which are skipped without a warning. A new socket also refuses
+  // connections until its owner listens, so only old ones are tested.
   if (utc_now() - socket->created > 2 * second) {
     const auto probe = socket->connect();
     if (!probe && probe.error().code == ECONNREFUSED) return;
@@ -144,7 +146,7 @@ io::Task<> ProcessTable::meet_socket(ipc::SocketFile socket, int host_pid, Busy 
       unreachable_.set(path, {pid_in_socket_name(path), path, std::move(reason),
                               is_doubtful ? route.socket()->created : 0, route.socket()->owner, host_pid});
       busy.end();
-      if (code == EACCES) break;  // a change of its mode or owner brings it here again
+      if (code == EACCES) break;  // the socket is tried again when its mode or owner changes
       co_await io::sleep_for(backoff.next());
     }
     identified = co_await process->identify();
@@ -211,7 +213,7 @@ void ProcessTable::port_connected(const ipc::Advertise& advertise, io::StreamPtr
   }
   Entry& entry = known->second;
   entry.process->client().route().add_port_connection(std::move(connection));
-  // Its greeting does not say whether it is suspended, and resuming is harmless if it is not.
+  // A runtime's first message does not say whether it is suspended, and resuming a running one is harmless.
   if (!std::exchange(entry.resumed, true)) io::spawn(shared_from_this(), resume(entry.process, Busy(*this)));
 }
 
@@ -238,7 +240,7 @@ io::Task<> ProcessTable::resume(ProcessPtr process, Busy busy) {
   }
   co_await process->wait_for_sources(deadline);
   process->start_up.resuming();
-  // Each of its ports must be told, if it names the listener twice.
+  // A runtime that names the listener twice in DOTNET_DiagnosticPorts must be resumed on each connection.
   size_t ports = std::max<size_t>(1, process->client().route().idle_port_connections());
   while (ports > 0 && !process->gone()) {
     const Status resumed = co_await process->client().resume(monotonic_now() + 5 * second);
@@ -261,7 +263,8 @@ void ProcessTable::admit(const ProcessPtr& process) {
   io::spawn(shared_from_this(), follow_start_up(process));
 }
 
-// A runtime that was met at its start did not yet know its arguments, nor on .NET 6 its name.
+// A runtime that is found while it starts does not yet know its arguments, nor on .NET 6 its name. So it is
+// asked again until it reaches Main.
 io::Task<> ProcessTable::follow_start_up(ProcessPtr process) {
   Nanos wait = 20 * millisecond;
   while (process->start_up.awaits_main(monotonic_now())) {
@@ -335,8 +338,8 @@ std::vector<ProcessPtr> ProcessTable::processes() const {
 
 std::vector<Unreachable> ProcessTable::unreachable() const {
   std::vector<Unreachable> all = unreachable_.list();
-  // A socket may be closed to us while its process has come in through the listener. Others may share its
-  // pid.
+  // A process whose own socket refuses us is not unreachable if it has connected to the listener. Only one
+  // entry is removed for it, because processes in other PID namespaces may have the same pid.
   for (const ProcessPtr& process : processes()) {
     const auto own = std::ranges::find_if(all, [&](const Unreachable& entry) {
       return entry.pid == process->facts().pid && entry.owner.value_or(process->uid()) == process->uid();

@@ -17,8 +17,8 @@ constexpr size_t max_processes = 1000;
 class ProcessTable : public std::enable_shared_from_this<ProcessTable> {
  public:
   struct Handlers {
-    // It has been identified, or its name has changed. Sources started in this call open before it is
-    // resumed.
+    // Called when a process has been identified, or its name or command line has changed. Sources started in
+    // this call open before the process is resumed.
     std::function<void(const ProcessPtr&)> found;
     std::function<void(const ProcessPtr&)> gone;
   };
@@ -28,15 +28,15 @@ class ProcessTable : public std::enable_shared_from_this<ProcessTable> {
   // Processes already known are kept. A refusal changes nothing.
   Status configure(const config::Discovery& discovery,
                    Listener::OnFailure on_failure = Listener::OnFailure::refuse);
-  // True too if no listener is wanted.
+  // Also true if no listener is configured.
   bool is_listening() const { return listener_.is_listening(); }
   // `host_pid` is given if the socket was found through /proc.
   void add_socket(const std::string& path, int host_pid = 0);
-  // Stops looking. The listener stays, as stopping a session may take a connection, and newcomers are
-  // resumed.
+  // Stops looking for processes. The listener stays open, because stopping a session may need a connection,
+  // and runtimes that connect later must still be resumed.
   void stop();
   void close_listener() { listener_.close(); }
-  // Until all that has been found so far is identified and resumed, or has failed once.
+  // Waits until each process found so far has been identified and resumed, or has failed once.
   io::Task<> settle(Timestamp deadline);
 
   std::vector<ProcessPtr> processes() const;
@@ -74,7 +74,7 @@ class ProcessTable : public std::enable_shared_from_this<ProcessTable> {
   size_t hidden_processes_ = 0;
 
   std::map<std::string, Entry> entries_;  // by instance
-  std::set<NodeId> sockets_;              // those being met, or in use
+  std::set<NodeId> sockets_;              // those being identified, or in use
   UnreachableList unreachable_;
   UtcTime orphans_before_ = 0;
   int busy_ = 0;

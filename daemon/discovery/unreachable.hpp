@@ -15,7 +15,8 @@ struct Unreachable {
   uint32_t pid = 0;  // 0 if it is not known
   std::string socket;
   std::string reason;  // with the fix
-  // Another user's socket refuses us alike whether it is dead or alive, so only the newest such are listed.
+  // The socket's creation time if its process may be dead, else 0. Another user's socket refuses us whether
+  // its process lives or not, so only the newest of these are listed.
   UtcTime doubtful_since = 0;
   std::optional<uint32_t> owner;  // of the socket
   int host_pid = 0;               // if the scan of /proc found it
@@ -23,7 +24,7 @@ struct Unreachable {
 
 class UnreachableList {
  public:
-  // How it was met: by its socket's path, by its pid in /proc, or by its cookie on the listener.
+  // An entry's key is its socket's path, its pid in /proc, or the cookie that it sent to the listener.
   struct Cookie {
     std::string text;
     auto operator<=>(const Cookie&) const = default;

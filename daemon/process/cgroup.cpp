@@ -47,7 +47,8 @@ Cgroup Cgroup::of_process(int pid) {
           fmt::format("/proc/{}/root/sys/fs/cgroup", pid)};
 }
 
-// A line is "number:controllers:path". A host with both versions has the controller in a line of version 1.
+// A line is "number:controllers:path". If a controller has a line of version 1, that is used instead of the
+// line of version 2.
 Cgroup::Controller Cgroup::find(std::string_view name, std::string_view membership,
                                 const std::string& own_mount, const std::string& apps_mount) {
   Controller controller;

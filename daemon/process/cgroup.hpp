@@ -22,9 +22,10 @@ class Cgroup {
   Cgroup(std::string_view membership, const std::string& own_mount, const std::string& apps_mount);
   static Cgroup of_process(int pid);
 
-  // Each is of the cgroup or ancestor with the least to spare, and absent if none has a limit.
+  // threads() and memory() describe the cgroup or ancestor with the least to spare, and are absent if none
+  // has a limit.
   std::optional<Usage> threads() const;
-  // Without the page cache, which the kernel frees before it kills.
+  // The page cache is not counted, because the kernel frees it before it kills a process.
   std::optional<Usage> memory() const;
 
  private:

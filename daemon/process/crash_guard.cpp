@@ -7,7 +7,8 @@ namespace {
 
 constexpr size_t max_crash_records = 256;
 
-// The paths that lead a command line read differently before and after the runtime has started.
+// Identifies a program by its name and arguments. The paths at the start of a command line are left out,
+// because they change while the runtime starts.
 std::string program_of(const ProcessFacts& process) {
   const std::string& line = process.command_line;
   const size_t assembly = line.find(".dll");

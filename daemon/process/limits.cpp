@@ -16,7 +16,7 @@ namespace {
 
 using ipc::procfs::leading_number;
 
-// With this many to spare by a cheap upper bound, the exact number is not worth counting.
+// If a cheap upper bound of the usage leaves this many to spare, the exact usage is not counted.
 constexpr uint64_t plainly_enough = 256;
 
 // The number after a label, in /proc/PID/status or limits. 0 for "unlimited".
@@ -49,7 +49,7 @@ uint64_t threads_of_user(uint64_t uid) {
 
 std::optional<Usage> user_thread_usage(std::string_view status, uint64_t limit) {
   const uint64_t uid = number_after(status, "\nUid:");
-  if (limit == 0 || uid == 0) return std::nullopt;  // the kernel does not hold root to it
+  if (limit == 0 || uid == 0) return std::nullopt;  // the kernel exempts root from this limit
   const uint64_t at_most = threads_of_machine();
   if (at_most + plainly_enough <= limit) return Usage{at_most, limit};
   return Usage{std::max(threads_of_user(uid), number_after(status, "\nThreads:")), limit};
@@ -63,7 +63,7 @@ std::optional<Usage> descriptor_usage(int pid, std::string_view status, uint64_t
   return open ? std::optional(Usage{open->size(), limit}) : std::nullopt;
 }
 
-// It lies beside the assembly that the command line names, or else beside the executable.
+// The runtimeconfig.json is beside the assembly that the command line names, or else beside the executable.
 std::string read_runtime_config(int pid) {
   const std::string arguments = ipc::procfs::read(pid, "cmdline");
   std::array<char, 4096> executable{};

@@ -18,7 +18,8 @@ struct Limits {
   uint64_t heap_limit = 0;     // the GC's, or 0
 };
 
-// The GC's limit by the app's settings. Without one it takes 75% of a container's `memory_limit`.
+// The GC's heap limit, from the app's settings. If they set none, it is 75% of the container's
+// `memory_limit`.
 uint64_t configured_heap_limit(const std::map<std::string, std::string>& environment,
                                std::string_view runtime_config, uint64_t memory_limit);
 

@@ -21,8 +21,8 @@ constexpr size_t max_proc_threads = 64;
 constexpr int process_list_queue = -1;
 constexpr int cpu_events_queue = -2;
 
-// Fails with ETIMEDOUT after `limit`, and at once while an earlier job of the process is past its own. A job
-// that has begun by then still runs to its end, so it must own all that it uses: capture by value.
+// Fails with ETIMEDOUT after `limit`, and at once while an earlier job of the process is past its deadline. A
+// job that has begun still runs to its end, so it must own all that it uses: capture by value.
 io::Task<Status> run_proc_job(int pid, std::function<void()> job, Nanos limit = proc_deadline);
 
 // The same, for a job that returns something.
@@ -35,7 +35,7 @@ io::Task<Result<Value>> read_proc(int pid, Job job, Nanos limit = proc_deadline)
   co_return Result<Value>(std::move(**value));
 }
 
-// Lets go of an object whose destructor may block, after the process's earlier jobs.
+// Releases an object whose destructor may block, on a worker and after the process's earlier jobs.
 void release_off_thread(int pid, std::shared_ptr<void> object);
 
 }  // namespace ep::daemon

@@ -28,7 +28,8 @@ std::string name_from_command_line(std::string_view command_line) {
   return name.empty() ? "dotnet" : valid_utf8(name, 256);
 }
 
-// .NET Core 3.1 has no ProcessInfo, and so no cookie. Its socket is as unique, and outlasts our restarts.
+// .NET Core 3.1 has no ProcessInfo, and so no cookie. One is derived from its socket file, which is also
+// unique and stays the same when the daemon restarts.
 ipc::ProcessInfo info_from_socket(const ipc::SocketFile& socket) {
   ipc::ProcessInfo info;
   const auto parts = split(file_name(socket.path), '-');
@@ -56,7 +57,8 @@ io::Task<> Process::read_from_proc(ipc::ProcessInfo& info, bool with_environment
   auto found = co_await read_proc(host_pid(), read);
   if (!found) co_return;
   auto& [line, environment] = *found;
-  // The runtime's path of its host is absolute, and stays the same once it has started.
+  // The host's path as the runtime gave it is kept, because it is absolute and does not change after the
+  // start. Only the arguments are taken from /proc.
   info.command_line += info.command_line.empty() ? line : line.substr(std::min(line.find(' '), line.size()));
   if (with_environment) client_.set_environment(std::move(environment));
 }
@@ -67,13 +69,14 @@ io::Task<Status> Process::identify() {
   const bool is_old = !info && info.error().code == ENOSYS && socket;
   if (is_old) info = info_from_socket(*socket);
   if (!info) co_return info.error();
-  // .NET Core 3.1 does not tell, and cannot be suspended.
+  // .NET Core 3.1 does not report its command line, and cannot be suspended. The placeholder makes StartUp
+  // treat it as having reached Main.
   const std::string own_command_line = is_old ? "unknown.dll" : info->command_line;
   // Until it has started, a runtime gives only the path of its host.
   if (is_old || info->command_line.find(' ') == std::string::npos) co_await read_from_proc(*info, is_old);
 
   if (!identified()) {
-    // Only .NET 5 has ProcessInfo but not its version.
+    // Only .NET 5 answers ProcessInfo without a version.
     const uint64_t major = info->version.empty() ? 5 : ipc::procfs::leading_number(info->version);
     facts_.major = static_cast<int>(std::clamp<uint64_t>(major, 3, 1000));
     client_.set_runtime_major(facts_.major);
@@ -137,7 +140,8 @@ io::Task<> Process::wait_for_exit() {
     co_await changed.wait(would_hear && !suspected ? never : next_probe);
     if (suspected_until_ != suspicion) next_probe = 0;
   }
-  // A clean exit ends each stream with its tag, even if a child still holds the socket.
+  // A clean exit writes each stream's end tag, even if a child still holds the socket. So a session that is
+  // still open means an abnormal exit.
   if (pid_exited_at_ != never && open_sessions_ > 0) saw_cut_stream_ = true;
   if (pid_stream) pid_stream->close();
   client_.route().on_hangup = nullptr;
@@ -156,7 +160,7 @@ void Process::source_settled() {
 
 void Process::session_opened() {
   ++open_sessions_;
-  // Signs from before say nothing of how it will end, unless it is ending now.
+  // How earlier sessions ended does not show how the process will end, unless it is exiting now.
   if (!is_suspected()) saw_end_tag_ = saw_cut_stream_ = false;
 }
 

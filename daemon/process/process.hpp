@@ -30,16 +30,17 @@ class Process : public std::enable_shared_from_this<Process> {
   const std::optional<Error>& environment_failure() const { return environment_failure_; }
   bool predates_daemon() const { return predates_daemon_; }
 
-  // Ends when the process has.
+  // Waits until the process has exited.
   io::Task<> wait_for_exit();
-  // There is reason to think that it is ending.
+  // Call this on any sign that the process is exiting. wait_for_exit() then checks it often for a while.
   void suspect_exit();
   bool is_suspected() const { return monotonic_now() < suspected_until_; }
   bool gone() const { return gone_; }
   // Its sessions ended without the end tag that an orderly exit gives them.
   bool vanished() const { return saw_cut_stream_ && !saw_end_tag_; }
 
-  // A source that is opening delays the resuming of a suspended app. An open session shows that it lives.
+  // A suspended app is not resumed while a source is opening. An open session shows that the process is
+  // alive.
   void source_opening() { ++opening_sources_; }
   void source_settled();
   void session_opened();
@@ -47,9 +48,10 @@ class Process : public std::enable_shared_from_this<Process> {
   void session_ended(SessionEnd how);
   int opening_sources() const { return opening_sources_; }
   int open_sessions() const { return open_sessions_; }
-  // So that a suspended app is resumed with its sessions open.
+  // Waits until no source is opening, so that a suspended app is resumed with its sessions open.
   io::Task<> wait_for_sources(Timestamp deadline);
-  // Shared sessions stop a little after the last recording, and one that is merely closed stays in the app.
+  // Wait for this before exiting. Shared sessions stop a little after the last recording, and a session whose
+  // socket is closed without a stop stays in the app.
   io::Task<> wait_for_sessions_to_end(Timestamp deadline);
 
   // Notified when any of the above changes.

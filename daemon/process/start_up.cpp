@@ -27,7 +27,7 @@ bool asks_to_be_suspended(const ipc::Environment& environment) {
   if (ports == environment.end()) return false;
   const std::string text = lowercase(ports->second);
   return std::ranges::any_of(split(text, ';'), [](std::string_view port) {
-    // The first of the two tags wins.
+    // If a port has both tags, the first one applies. A port with neither suspends.
     return !port.empty() && port.find(",nosuspend") >= port.find(",suspend");
   });
 }
@@ -39,7 +39,8 @@ void StartUp::found(Timestamp began, Timestamp now, bool suspends) {
 }
 
 void StartUp::saw_command_line(std::string_view command_line, Timestamp now) {
-  // A space is no sign, as the host's path may hold one. A single-file app names no assembly.
+  // A space does not prove that arguments have appeared, because the host's path may hold one. A single-file
+  // app names no assembly, so a longer command line also counts.
   const bool names_assembly =
       command_line.ends_with(".dll") || command_line.find(".dll ") != std::string_view::npos;
   const std::optional<size_t> before = std::exchange(command_line_size_, command_line.size());

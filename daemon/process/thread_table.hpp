@@ -24,7 +24,7 @@ class ThreadTable {
   bool is_reading_name(uint64_t inner) const;
   io::Task<> wait_for_names(Timestamp deadline) const;
 
-  // These leave out the threads that have ended, and all if /proc does not answer.
+  // These leave out the threads that have ended. The result is empty if /proc does not answer.
   io::Task<CpuTimes> cpu_times(int pid, const std::vector<uint64_t>& inner) const;
   io::Task<CpuTimes> all_cpu_times(int pid) const;
   // In the same order. A thread whose inner id cannot be read keeps its outer one.

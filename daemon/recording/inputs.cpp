@@ -21,7 +21,8 @@ void add_own_sessions(std::vector<Input>& inputs, const AttachmentPtr& attachmen
       inputs.push_back(session_input(attachment, {plan, i, request.providers, rundown != 0}, request, {}));
       continue;
     }
-    // In a pool a further source costs nothing, and the counters can then be shed without the rest.
+    // Each provider gets its own source, so that the counters can be stopped near a limit while the rest go
+    // on. The sources share the pool's session, so this costs the app nothing.
     for (const config::Provider& provider : plan.sessions[i].providers) {
       request.providers = {provider};
       inputs.push_back(session_input(attachment, {plan, i, request.providers, false}, request,

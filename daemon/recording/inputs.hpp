@@ -9,7 +9,7 @@ namespace ep::daemon {
 struct Input {
   Selection selection;
   std::function<SourcePtr()> make;  // called again for each attempt
-  bool shares_losses = false;       // what its session loses may be another policy's
+  bool shares_losses = false;       // the session is shared, so its lost events may be another policy's
 };
 
 // `names` is null with `rundown: false`.

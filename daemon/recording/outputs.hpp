@@ -13,7 +13,7 @@ struct Destination {
   bool operator==(const Destination&) const = default;
 };
 
-// Hands one recording's batches to its sinks, under an origin that says whose they are.
+// Passes one recording's batches to its sinks, with an Origin that names the process and the policy.
 class Outputs {
  public:
   struct Handlers {
@@ -29,7 +29,7 @@ class Outputs {
   void set_destinations(std::vector<Destination> destinations,
                         const std::map<std::string, std::string>& labels);
   void write(const nettrace::BatchPtr& batch, Timestamp names_due);
-  // Lets go of the sinks.
+  // Tells the sinks that the recording has ended, and drops the references to them.
   void end(nettrace::Ending ending);
   // After end(): the files of the sinks that are waited for.
   io::Task<std::vector<std::string>> files();

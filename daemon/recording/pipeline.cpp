@@ -10,7 +10,8 @@
 namespace ep::daemon {
 namespace {
 
-// Past this, in a flood, events go out before those of other threads and sources have come.
+// Above this size, events are sent on without waiting for other threads and sources, so they may be out of
+// order.
 constexpr size_t max_held_bytes = 8 * mebibyte;
 constexpr size_t max_named_threads_per_batch = 512;
 constexpr int rows_searched_for_threads = 128;
@@ -65,7 +66,7 @@ void Pipeline::add_gap(const nettrace::Gap& gap) {
 
 void Pipeline::release(Timestamp until) {
   while (const nettrace::Event* event = merger_.next(until)) take(*event, until);
-  // A gap waits for the events that are held, so that it stands near where it happened.
+  // A gap is not sent alone while events are held, so that it appears in the trace near the time of the loss.
   if (!builder_.empty() || (merger_.empty() && !gaps_.empty())) flush();
 }
 
@@ -95,7 +96,8 @@ void Pipeline::take(const nettrace::Event& event, Timestamp until) {
   if (verdict == Selection::Verdict::look_closer && !selection.keeps(event, attachment_->sampler_windows))
     return;
 
-  // Within a batch an address means one method, which is what lets a file name it.
+  // A batch ends where an address is reused, because a file can give an address only one method's name in a
+  // batch.
   if (event.time >= cut_at_ && !builder_.empty()) flush();
   if (builder_.empty() && names_) cut_at_ = names_->next_reuse_after(event.time);
 

@@ -18,7 +18,8 @@ class Pipeline {
     uint64_t events = 0;
     uint64_t bytes = 0;
     std::array<uint64_t, nettrace::gap_reason_count> lost{};
-    std::array<Nanos, nettrace::gap_reason_count> missed{};  // time in which nobody could count the events
+    // time without recording, whose events are not counted
+    std::array<Nanos, nettrace::gap_reason_count> missed{};
 
     uint64_t all_lost() const;
   };
@@ -29,7 +30,7 @@ class Pipeline {
   // A batch then ends where an address is reused for another method.
   void use_names(std::shared_ptr<const nettrace::MethodMap> names) { names_ = std::move(names); }
 
-  // Gives the number to push() its blocks under.
+  // Returns the `input` number to pass to push().
   uint32_t add_input(Selection selection);
   void push(uint32_t input, const nettrace::BlockPtr& block);
   uint64_t events_caused(uint32_t input, const nettrace::Block& block) {

@@ -7,14 +7,14 @@
 
 namespace ep::daemon {
 
-// A policy's `max_rate`. It goes by when events happened and not by when they were read, so that a backlog is
-// no flood. It reads no clock.
+// A policy's `max_rate`. It counts events by when they happened and not by when they were read, so that
+// reading a backlog does not exceed the limit. The caller supplies all times.
 class RateLimit {
  public:
   explicit RateLimit(std::optional<uint64_t> per_second) : per_second_(per_second) {}
 
-  // For events that happened from `first` to `last`. If they pass the limit, it says until when the sources
-  // must stay closed.
+  // Counts events that happened from `first` to `last`. If they exceed the limit, it returns the time until
+  // which the sources must stay closed.
   std::optional<Timestamp> count(uint64_t events, Timestamp first, Timestamp last, Timestamp now);
   bool is_set() const { return per_second_.has_value(); }
   bool was_passed() const { return closed_until_ != 0; }

@@ -15,9 +15,10 @@ namespace {
 constexpr Nanos release_interval = 200 * millisecond;
 constexpr size_t release_early_bytes = mebibyte;
 constexpr size_t max_logged_warnings = 64;
-// Some warnings are about silence, so no event brings them to the log.
+// Warnings are also checked on a timer, because some of them say that no event has come.
 constexpr Nanos quiet_warning_check = 6 * second;
-// A buffer that overflowed in a stall tells of it when it is next read.
+// A buffer's overflow is reported only at its next read, so losses this soon after a stall are attributed to
+// the stall.
 constexpr Nanos losses_after_stall = 3 * second;
 
 }  // namespace
@@ -103,7 +104,8 @@ io::Task<Status> Recording::drain() {
   if (names_ && has_stacks_) co_await names_->catch_up();
   co_await process()->threads.wait_for_names(monotonic_now() + arrival_delay);
   pipeline_.release(never);
-  // This dates the end. Without it, a wait that never ended would seem to have had no length.
+  // An empty batch records the time of the end. Without it, a wait that was still going on would seem to have
+  // no length.
   if (always_write_ || outputs_.has_written()) deliver(sinks::empty_batch(stopped_at, utc_offset_now()));
   co_return Status();
 }

@@ -41,13 +41,14 @@ class Recording : public std::enable_shared_from_this<Recording> {
   void start(Handlers handlers);
   // The destinations may change at any time, without touching the sessions.
   Outputs& outputs() { return outputs_; }
-  // It finishes once its sources have drained. It does so by itself when the process ends.
+  // Stops the sources, and finishes once their last events have come. A recording also stops when its process
+  // ends.
   void stop();
-  // Gives up on the sources.
+  // Ends the sources at once, without waiting for their last events.
   void abort();
   // Hands the sinks all events that have had time to arrive, without waiting for a sampler.
   void hurry() { pipeline_.release(monotonic_now() - arrival_delay); }
-  // So that the sinks make a file even if no event ever comes.
+  // Makes the sinks write a file even if no event ever comes.
   void always_write() { always_write_ = true; }
 
   bool stopping() const { return stopping_; }

@@ -11,8 +11,8 @@ namespace {
 
 using nettrace::Kind;
 
-// The position of the field that names a meter, listener or activity source, among the texts that lead a
-// payload.
+// Among the text fields at the start of a payload, the index of the one that names a meter, listener or
+// activity source.
 std::optional<size_t> source_name_position(const nettrace::EventType& type) {
   for (size_t i = 0; i < type.fields.size() && type.fields[i].type == nettrace::FieldType::text; ++i) {
     if (type.fields[i].name == "SourceName" || type.fields[i].name == "meterName") return i;

@@ -10,13 +10,13 @@
 namespace ep::daemon {
 
 // Which of one source's events a recording keeps. A session gets more than it asked for: other policies'
-// events where it is shared, events that another session's level let through, and the traces of our own
-// sampling.
+// events where it is shared, events that another session's level let through, and the suspension events that
+// our own sampling causes.
 class Selection {
  public:
   // Keeps everything.
   Selection() = default;
-  // Of the plan's own session number `index`, for the providers that `request` names.
+  // Selects from plan.sessions[index] the events of the providers that `request` names.
   Selection(const config::Plan& plan, size_t index, const std::vector<config::Provider>& request,
             bool with_rundown);
   explicit Selection(const std::vector<config::Provider>& log_requests);
@@ -27,7 +27,7 @@ class Selection {
     if (type.key != last_key_) look_up(type);
     return last_verdict_;
   }
-  // For look_closer. Events must come in time order.
+  // Decides on an event whose type has the verdict look_closer. Events must come in time order.
   bool keeps(const nettrace::Event& event, const SamplerWindows& sampling);
   // What counts towards max_rate: not another policy's events in a shared session, nor a rundown.
   uint64_t events_caused(const nettrace::Block& block);
@@ -55,7 +55,7 @@ class Selection {
   std::unordered_map<uint64_t, Verdict> verdicts_;
   uint64_t last_key_ = 0;
   Verdict last_verdict_ = Verdict::drop;
-  std::unordered_set<uint64_t> sampling_threads_;  // those in a suspension of our sampler's
+  std::unordered_set<uint64_t> sampling_threads_;  // threads now suspending the app for our sampler
 };
 
 }  // namespace ep::daemon

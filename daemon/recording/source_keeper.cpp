@@ -9,12 +9,12 @@ namespace {
 
 using nettrace::GapReason;
 
-// An outage can last minutes. Without gaps meanwhile, a dump would be silent about it, and the waits that it
-// cut off would look like a deadlock.
+// An outage can last minutes, so a gap is written this often during one. Otherwise a dump would not show the
+// outage, and a wait whose end event was missed would look like a deadlock.
 constexpr Nanos outage_gap_interval = 10 * second;
 // The first gap must follow the source's last events.
 constexpr Nanos first_outage_gap = longest_hold + arrival_delay;
-// This also keeps us from opening a session in a runtime that is shutting down.
+// This pause also avoids opening a session in a runtime that is shutting down.
 constexpr Nanos least_retry_pause = 500 * millisecond;
 
 }  // namespace
@@ -76,7 +76,7 @@ void SourceKeeper::source_ended(Slot& slot, std::optional<Error> failure) {
   }
 }
 
-// Gives the time of the next gap.
+// Writes the gaps that are due, and returns the time of the next one.
 Timestamp SourceKeeper::tell_of_outages(Timestamp now) {
   for (const Slot& slot : slots_) {
     if (slot.outage) outages_.try_emplace(*slot.outage, Outage{now, now + first_outage_gap});
@@ -151,7 +151,7 @@ SourceKeeper::Health SourceKeeper::health() const {
 }
 
 std::vector<std::string> SourceKeeper::warnings() const {
-  // A stream that breaks off is usually the process ending, which is no news of the recording's.
+  // A stream usually breaks off because the process is exiting, which needs no warning.
   const bool may_be_ending = process_->gone() || process_->is_suspected();
   std::vector<std::string> all;
   for (const Slot& slot : slots_) {

@@ -7,7 +7,8 @@ namespace ep::daemon {
 // A source that is stuck must not keep the others' events from the disk for longer than this.
 constexpr Nanos longest_hold = second;
 
-// Keeps a recording's sources open. It reopens those that end, and tells of the time between as gaps.
+// Keeps a recording's sources open. It reopens those that end, and reports the time that they were closed as
+// gaps.
 class SourceKeeper {
  public:
   struct Handlers {
@@ -21,12 +22,12 @@ class SourceKeeper {
 
   // Sources are numbered from 0, in the order of these calls.
   void add(std::function<SourcePtr()> make);
-  // Opens what is due. Call it again at the time that it gives, and whenever the process's signal is
-  // notified.
+  // Opens the sources that are due. Call it again at the time that it returns, and whenever the process's
+  // `changed` signal is notified.
   Timestamp tend();
   // For max_rate. EventPipe has no pause, and reading must never stop, so the sessions end for a while.
   void close_until(Timestamp time);
-  // Ends when every source has.
+  // Stops all sources, and waits until they have ended.
   io::Task<> stop();
   void abort();
 

@@ -3,7 +3,7 @@
 namespace ep::daemon {
 namespace {
 
-// What happened just before a command is still on its way from the app.
+// `dump` and `fire` wait this long, because the events from just before the command have not yet arrived.
 constexpr Nanos wait_for_latest_events = 2 * arrival_delay + 50 * millisecond;
 constexpr const char* is_stopping = "the daemon is stopping";
 

@@ -4,7 +4,7 @@
 
 namespace ep::daemon {
 
-// What people can ask of a running daemon. The control socket and HTTP are fronts to these.
+// The requests that a running daemon accepts. The control socket calls these.
 class Operations {
  public:
   struct Reloaded {

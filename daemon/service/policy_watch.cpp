@@ -41,7 +41,7 @@ void PolicyWatch::add(const std::string& path) {
   }
 }
 
-// The name in its folder, and the same for each link on the way to the file.
+// Watches the path's name in its folder, and does the same for each symbolic link on the way to the file.
 void PolicyWatch::watch_path(const std::string& path) {
   std::string at = path;
   for (int links = 0; links < 8; ++links) {
@@ -69,7 +69,7 @@ void PolicyWatch::watch() {
     }
     add(path_);
   } else if (access(path_.c_str(), F_OK) == 0) {
-    add(path_);  // a file that is mounted into a container changes without its folder hearing of it
+    add(path_);  // a change to a file that is mounted into a container raises no event on its folder
   }
   if (incomplete_) alarm_.set(monotonic_now() + polling_interval);
 }
@@ -87,7 +87,7 @@ void PolicyWatch::note(const io::FolderWatch::Change& change) {
   const bool is_new_file = (change.mask & IN_CREATE) != 0 && lstat(path.c_str(), &info) == 0 &&
                            S_ISREG(info.st_mode) && info.st_nlink == 1;
   if ((change.mask & IN_MODIFY) != 0 || is_new_file) being_written_.insert(path);
-  // One file may be known by several paths, of which only one hears that it was replaced.
+  // A file may be watched under several paths, and only one of them gets the event when it is replaced.
   if ((change.mask & (IN_MOVE | IN_DELETE | IN_IGNORED | IN_Q_OVERFLOW)) != 0) being_written_.clear();
   if ((change.mask & IN_CLOSE_WRITE) != 0) being_written_.erase(path);
   unsettled_ = true;

@@ -11,7 +11,7 @@ namespace ep::daemon {
 // for 100 ms. It follows saves by rename, links, and Kubernetes' swap of a ConfigMap's ..data link.
 class PolicyWatch {
  public:
-  // `was_touched` is false when it is only time to look again, where changes cannot be watched.
+  // `was_touched` is false for a periodic poll, which is used where inotify cannot watch the path.
   using Changed = std::function<void(bool was_touched)>;
   PolicyWatch(std::string path, Changed changed);
 

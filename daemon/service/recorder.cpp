@@ -83,7 +83,7 @@ void Recorder::process_gone(const ProcessPtr& process) {
     crash_guard_.ended(process->facts(), tracked->attached_at, monotonic_now(), process->vanished());
   runs_.process_gone(instance);
   if (tracked->unfinished == 0 && handlers_.process_ended) handlers_.process_ended(process);
-  // At other times, reconciling removes the entries and stops their recordings.
+  // reconcile_now() normally removes the entries and stops their recordings, but it does nothing at shutdown.
   if (stopping_) std::erase_if(entries_, [&](const auto& entry) { return entry.first.instance == instance; });
   reconcile_now();
 }
@@ -102,9 +102,10 @@ void Recorder::reconcile_now() {
     facts.push_back(&tracked->process()->facts());
   }
   const std::map<RecordingKey, Decision> decisions = reconcile(config_, facts, runs_.book(), now);
-  alarm_.set(now + retry_interval);  // in case an exception cuts this short
+  alarm_.set(now + retry_interval);  // a retry, in case an exception ends this function early
 
-  // Starts go first: each stop keeps a runtime busy for up to 100 ms.
+  // Recordings are started before others are stopped, because each stop keeps a runtime busy for up to 100
+  // ms.
   std::vector<RecordingPtr> to_stop;
   for (const auto& [key, decision] : decisions) {
     Entry& entry = entries_[key];
@@ -130,7 +131,8 @@ void Recorder::reconcile_now() {
   alarm_.set(next);
 }
 
-// A crash shows only in a session that is open, and a recording that is throttled or between runs has none.
+// Keeps a session open for `exit: abnormal` triggers. A crash can be detected only through an open session,
+// and a recording that is throttled or between runs has none.
 void Recorder::watch_for_exit(Tracked& tracked) {
   const auto fires_on_exit = [&](const auto& named) {
     return std::holds_alternative<config::AbnormalExit>(named.second.when) &&
@@ -140,7 +142,7 @@ void Recorder::watch_for_exit(Tracked& tracked) {
     if (tracked.exit_watch) std::exchange(tracked.exit_watch, nullptr)->stop();
   } else if ((!tracked.exit_watch || tracked.exit_watch->ended()) && !tracked.process()->is_suspected()) {
     tracked.exit_watch = std::make_shared<SessionSource>(tracked.attachment, SessionSettings(), PoolKey());
-    // If it has failed by then, it is opened again.
+    // A change schedules a reconcile, which reopens this source if it has failed.
     tracked.exit_watch->start(
         {.changed = [this] { alarm_.set_no_later_than(monotonic_now() + retry_interval); }});
   }
@@ -176,7 +178,8 @@ void Recorder::begin(const RecordingKey& key, Entry& entry) {
             for (const RunEnded& ended : std::exchange(*waiters, {})) ended({recording->status(), files});
           },
   });
-  // It is counted only now, so that an exception above leaves nothing to wait for.
+  // The recording is counted only after it has started, so that shutdown does not wait for one whose start
+  // threw.
   if (tracked->attached_at == 0) tracked->attached_at = monotonic_now();
   ++tracked->unfinished;
   entry = {.recording = recording, .waiters = waiters, .running = true};
@@ -191,7 +194,7 @@ void Recorder::recording_finished(const RecordingPtr& recording, const std::shar
   log::info("policy {} on {}: ended with {} events, {} lost{}", name, process->label(), totals.events,
             totals.all_lost(),
             missed > 0 ? fmt::format(", and {} not recorded", format_duration(missed)) : "");
-  // One that ended by a failure of its own is started again.
+  // A recording that ended because it failed is started again at the next reconcile.
   const auto entry = entries_.find({name, process->facts().instance});
   if (entry != entries_.end() && entry->second.recording == recording && entry->second.running &&
       !stopping_) {

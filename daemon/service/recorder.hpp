@@ -51,7 +51,7 @@ class Recorder {
   io::Task<> stop_all(Timestamp deadline);
 
   std::vector<Listed> list() const;
-  // What holds for all of a process's recordings.
+  // The warnings that apply to all of a process's recordings.
   std::vector<std::string> warnings(const std::string& instance) const;
 
  private:

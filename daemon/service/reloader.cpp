@@ -32,7 +32,8 @@ bool Reloader::read_first() {
   // The watch begins before the first read, so that no edit falls between the two.
   if (!options_.policy_path.empty()) {
     watch_.emplace(options_.policy_path, [this](bool was_touched) {
-      // A sound file that could not be applied, as when its port was taken, gets another try.
+      // A valid file that could not be applied, as when its port was taken, is tried again when it is
+      // touched.
       if (was_touched && status_.errors != latest_read_.errors) latest_read_ = {};
       io::spawn(reload(false));
     });

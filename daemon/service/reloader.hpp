@@ -20,11 +20,12 @@ class Reloader {
   struct Options {
     std::string policy_path;                // empty for the built-in default
     std::string state_directory;            // absolute
-    bool state_directory_is_fixed = false;  // by the command line or the environment, so the file has no say
+    bool state_directory_is_fixed = false;  // set by a flag or the environment, which override the file
     bool keep_going = false;
   };
   struct Handlers {
-    // Replaces names with numbers. It may block, so after the start it is called on a worker.
+    // Resolves the host name and the group name to numbers. It may block, so after the start it is called on
+    // a worker.
     std::function<void(config::Config&)> look_up_names;
     // A failure must leave everything as it was.
     std::function<Status(const config::Config&, bool is_reload)> apply;

@@ -36,7 +36,8 @@ io::Task<> RingDumper::catch_up_and_dump(Dump dump) {
   caught_up_.notify();
 }
 
-// The first dump of a recording that has ended frees its ring, so it must serve all that were asked for.
+// Merges the dumps of one process and sink into one, because the first dump of an ended recording frees its
+// ring.
 void RingDumper::dump_joined(const IsDue& is_due) {
   std::vector<Dump> joined;
   for (Dump& dump : take(is_due)) {

@@ -14,7 +14,7 @@ class RingDumper {
 
   // `done` is always called, on the I/O thread.
   void dump_at(Timestamp due, std::string sink, std::string instance, std::string reason, Done done);
-  // There is no more aftermath to wait for.
+  // Writes the process's pending dumps now, because no further events can come.
   void process_ended(const std::string& instance);
   // At shutdown, before the sinks close: asks now for all the dumps that are waiting.
   io::Task<> flush();

@@ -45,7 +45,7 @@ void RunLog::recall(const std::string& instance) {
   });
 }
 
-// A process that merely lost touch with us comes back with the same cookie, and its runs must still count.
+// The runs are kept, because a process that only lost its connection may come back with the same cookie.
 void RunLog::process_gone(const std::string& instance) {
   std::erase_if(book_.requests, [&](const RecordingKey& key) { return key.instance == instance; });
   std::erase_if(book_.runs, [&](const auto& run) {

@@ -46,7 +46,8 @@ void Service::process_found(const ProcessPtr& process) {
 
 io::Task<Status> Service::stop_collecting() {
   stopping_ = true;
-  // A trigger's dump may still be waiting for its aftermath.
+  // The rings of ended recordings are kept, because a trigger's dump may still be waiting for its `after`
+  // delay.
   for (const auto& [name, entry] : sinks.entries()) sinks::keep_ended_rings(*entry.sink);
   processes->stop();
   const Timestamp deadline = monotonic_now() + recordings_stop_time;

@@ -10,10 +10,11 @@ namespace ep::daemon {
 // stops them in order.
 class Service {
  public:
-  // `state` may be null. After a daemon that was killed, even processes that no policy matches are swept.
+  // `state` may be null. If the previous daemon was killed, the sessions that it left are freed even in
+  // processes that no policy matches.
   Service(const std::string& state_directory, StateDirectory* state, bool follows_killed_daemon);
 
-  // What can fail goes first, so that a failure leaves everything as it was.
+  // The steps that can fail run first, so that a failure leaves everything as it was.
   Status apply(const config::Config& config, bool is_reload, Listener::OnFailure on_listener_failure);
   // Ends the recordings, and asks for the dumps that were waiting.
   io::Task<Status> stop_collecting();

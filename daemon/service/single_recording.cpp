@@ -37,10 +37,11 @@ Status SingleRecording::check_output() const {
 }
 
 void SingleRecording::interrupted() {
-  // A reader that has stopped would otherwise keep a finished recording waiting for ever.
+  // If the pipe's reader has stopped reading, a finished recording would wait for ever. So a signal closes
+  // the sink.
   if (request_.stream >= 0 && recording_ && recording_->finished())
     sink_->close(monotonic_now() + second, {});
-  // The first finishes the file. The second does not wait for the runtime's last events.
+  // The first signal stops the recording normally. The second does not wait for the runtime's last events.
   if (++interruptions_ > 1 && recording_ && !recording_->finished()) recording_->abort();
   changed_.notify();
 }
@@ -126,7 +127,7 @@ io::Task<Status> SingleRecording::launch() {
     co_return status;
   }
   while (!recording_ && !launched_.exit_status() && interruptions_ == 0) co_await changed_.wait();
-  // A script may leave the app running behind it.
+  // A script may exit before the app that it started in the background has connected.
   if (!recording_ && interruptions_ == 0) co_await changed_.wait(monotonic_now() + 500 * millisecond);
   if (!recording_)
     co_return fail(
@@ -135,7 +136,7 @@ io::Task<Status> SingleRecording::launch() {
 }
 
 io::Task<> SingleRecording::wait_for_command() {
-  // Runtimes that it starts later wait to be resumed, so we stay for as long as it does.
+  // Runtimes that the command starts later wait to be resumed, so `record` runs until the command ends.
   const int before = interruptions_;
   while (!ending_.command_status && !launched_.exit_status() && interruptions_ == before)
     co_await changed_.wait();

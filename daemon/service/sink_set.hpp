@@ -14,7 +14,7 @@ class SinkSet {
   struct Entry {
     config::Sink settings;
     SinkPtr sink;
-    sinks::Tally earlier;  // of the sinks that had its name before a reload changed it, and have closed
+    sinks::Tally earlier;  // the counts of closed sinks that had this name before a reload
 
     bool is_ring() const { return std::holds_alternative<config::RingSink>(settings.settings); }
   };
@@ -30,7 +30,7 @@ class SinkSet {
   bool all_closed() const { return closing_.empty(); }
 
   const std::map<std::string, Entry>& entries() const { return entries_; }
-  // Of the sink, and of those that had its name before it.
+  // The sink's counts, plus those of the earlier sinks with the same name.
   sinks::Tally tally(const std::string& name) const;
   std::vector<Destination> destinations(const config::Policy& policy) const;
 

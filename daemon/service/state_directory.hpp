@@ -22,13 +22,13 @@ struct StoredRun {
 
 class StateDirectory {
  public:
-  // Creates it if need be, and holds it against other daemons.
+  // Creates the directory if it is missing, and locks it so that no other daemon can use it.
   static Result<std::unique_ptr<StateDirectory>> open(const std::string& path);
   StateDirectory(std::string path, FileDescriptor lock) : path_(std::move(path)), lock_(std::move(lock)) {}
 
   const std::string& path() const { return path_; }
 
-  // What cannot be read is warned of, and counts as absent.
+  // A file that cannot be read gives a warning and an empty list.
   std::vector<StoredRun> read_runs() const;
   std::vector<config::PolicyFile> read_last_good() const;
 

@@ -5,8 +5,8 @@
 namespace ep::daemon {
 namespace {
 
-// The ring may be fed by another recording than the one that showed the event, and each of a runtime's
-// sessions hands over its events every 100 ms, in its own time.
+// A dump waits at least this long for the event to reach the ring. The ring may be fed by another session
+// than the one that tripped the trigger, and each session flushes every 100 ms on its own timer.
 constexpr Nanos ring_lag = 300 * millisecond;
 
 }  // namespace

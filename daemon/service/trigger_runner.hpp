@@ -5,7 +5,7 @@
 
 namespace ep::daemon {
 
-// Shows the trigger engine what happens, and carries out its orders.
+// Passes batches and process exits to the trigger engine, and carries out the orders that it returns.
 class TriggerRunner {
  public:
   // The files and errors of one order.
@@ -18,7 +18,8 @@ class TriggerRunner {
   void process_ended(const ProcessPtr& process);
   void observe(const nettrace::OriginPtr& origin, const nettrace::BatchPtr& batch);
   void recording_ended(const nettrace::OriginPtr& origin) { engine_.recording_ended(origin); }
-  // By hand. `when_done` is called at once for each process, and gives the function to call at its end.
+  // For the `fire` command. `when_done` is called at once for each process, and returns the function to call
+  // when that process's order is finished.
   Status fire(const std::string& name, const std::function<Done()>& when_done);
   // At shutdown.
   void run_last_orders() { carry_out(engine_.take_last_orders()); }

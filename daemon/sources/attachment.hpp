@@ -45,7 +45,8 @@ struct Attachment {
   EventSources event_sources = EventSources::unknown;
   bool has_had_session = false;
   bool has_told_of_sampler = false;  // the log says why the kernel's is not used
-  // When the sessions that an earlier daemon left are gone: absent until they are swept, `never` meanwhile.
+  // The time by which an earlier daemon's sessions have been freed. Absent before clear_orphans() starts, and
+  // `never` while it runs.
   std::optional<Timestamp> orphans_cleared_at;
 };
 

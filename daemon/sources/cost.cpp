@@ -6,7 +6,7 @@
 namespace ep::daemon {
 namespace {
 
-// What is left to the app while a source runs.
+// A source is stopped when the app has less than these reserves left.
 constexpr int64_t thread_reserve = 6;
 constexpr int64_t descriptor_reserve = 16;
 constexpr int64_t memory_reserve = mebibytes(8);

@@ -22,12 +22,14 @@ constexpr int64_t mebibytes(int64_t count) {
 }
 
 constexpr Cost session_cost{.threads = 1, .descriptors = 1, .native_bytes = mebibytes(1)};
-// The runtime also compiles its own tracing code then, on a background thread.
+// The first session costs more, because the runtime then compiles its own tracing code on a background
+// thread.
 constexpr Cost first_session_cost{2, 3, mebibytes(8), mebibytes(2)};
 // Counters and meters have a thread. They, DiagnosticSource and logging run managed code.
 constexpr Cost managed_provider_cost{.threads = 1, .keeps_allocating = true};
 
-// A source opens only with twice the reserve at which it is shed, so that it does not come and go.
+// A source needs twice the reserve to open, but only the reserve to keep running, so that it does not open
+// and close repeatedly near a limit.
 enum class Moment : uint8_t { opening, running };
 
 // Fails with ENOSPC, naming the limit. `heap` is the GC's, and `promised` is what other sources have been
@@ -35,7 +37,7 @@ enum class Moment : uint8_t { opening, running };
 Status check_room(const Limits& limits, const std::optional<Usage>& heap, const Cost& cost, Moment moment,
                   const Cost& promised = {});
 
-// How often the limits should be read: more often the nearer one is.
+// The time between readings of the limits. It is shorter when the app is near a limit.
 Nanos look_interval(const Limits& limits, const std::optional<Usage>& heap);
 
 }  // namespace ep::daemon

@@ -6,8 +6,8 @@
 
 namespace ep::daemon {
 
-// Follows how much room one app has left. Sources ask before they open, and again whenever the process's
-// `changed` signal wakes them.
+// Tracks how far one app is from its limits on threads, open files and memory. Sources ask before they open,
+// and again whenever the process's `changed` signal wakes them.
 class Room : public std::enable_shared_from_this<Room> {
  public:
   explicit Room(ProcessPtr process);

@@ -27,9 +27,9 @@ class Source : public std::enable_shared_from_this<Source> {
   Source& operator=(const Source&) = delete;
 
   void start(Handlers handlers);
-  // It ends once it has given all that it has, or at a deadline.
+  // Asks the source to stop. It ends after its last events, or at a deadline.
   void stop();
-  // It ends now.
+  // Ends the source at once, without its last events.
   void abort();
 
   State state() const { return state_; }
@@ -54,7 +54,8 @@ class Source : public std::enable_shared_from_this<Source> {
   void emit(const nettrace::Gap& gap) const;
   // Ends early when the source is told to stop.
   io::Task<> pause_until(Timestamp time);
-  // The same, until `longer` after the app's start is over. A suspended app is not kept waiting for it.
+  // As pause_until(), until `longer` after the app's start-up is over. A suspended app may be resumed during
+  // this wait.
   io::Task<> wait_out_start_up(Nanos longer = 0);
 
   const ProcessPtr process_;

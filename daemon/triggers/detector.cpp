@@ -18,7 +18,7 @@ struct Detector::Backlog {
   std::atomic<size_t> bytes = 0;
 };
 
-// The worker's, apart from take_trips().
+// Only the worker thread uses this, apart from take_trips().
 class Detector::Shared {
  public:
   explicit Shared(std::function<void()> has_trips) : has_trips_(std::move(has_trips)) {}

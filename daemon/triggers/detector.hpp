@@ -29,8 +29,8 @@ class Detector {
   // `has_trips` is called from the worker.
   explicit Detector(std::function<void()> has_trips);
 
-  // A trigger that is another object than last time starts afresh. False, and the batch is not looked at, if
-  // the worker is too far behind with this recording.
+  // Queues the batch for the worker. A trigger that a reload has replaced gets a new watch. Returns false and
+  // skips the batch if the worker is too far behind with this recording.
   bool examine(const Subject& subject, std::vector<TriggerPtr> triggers, const nettrace::OriginPtr& origin,
                const nettrace::BatchPtr& batch);
   void recording_ended(const nettrace::OriginPtr& origin);

@@ -15,7 +15,7 @@ constexpr const char* abnormal_exit_reason =
     "the process ended abnormally; its last 100 ms of events, usually with the fatal exception, died with it";
 
 bool bears_on(const config::Trigger& trigger, const nettrace::Batch& batch) {
-  // A gap must break a pause that is under way.
+  // A metric's watch must see gaps, so that it does not measure a pause across one.
   if (!batch.gaps.empty() && std::holds_alternative<config::MetricCondition>(trigger.when)) return true;
   return std::ranges::any_of(batch.block.used_types,
                              [&](uint32_t id) { return concerns(trigger, *batch.block.types->at(id)); });

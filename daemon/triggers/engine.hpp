@@ -49,8 +49,8 @@ class Engine {
   Orders take_last_orders();
   // After the process's recordings have been handed to the sinks.
   Orders process_ended(const Subject& subject, bool abnormal);
-  // By hand, on those of the subjects that the trigger matches. It ignores the limits and uses none of them
-  // up.
+  // For the `fire` command: fires on the subjects that the trigger matches. It ignores `cooldown` and
+  // `max_per_hour`, and does not count towards them.
   Result<Orders> fire(const std::string& name, const std::vector<Subject>& subjects);
 
   void note_files(const Order& order, const std::vector<std::string>& files);

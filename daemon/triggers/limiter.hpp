@@ -11,7 +11,7 @@ namespace ep::triggers {
 // which changes a limit takes effect at once.
 class Limiter {
  public:
-  // If it says yes, the firing is counted.
+  // Whether the trigger may fire now. A true result counts towards the limits.
   bool allow(const config::Trigger& trigger, const std::string& instance, Timestamp now) {
     const Nanos memory = std::max(trigger.cooldown, hour);
     std::erase_if(last_by_instance_, [&](const auto& entry) { return now - entry.second >= memory; });

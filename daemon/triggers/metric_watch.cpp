@@ -67,7 +67,7 @@ class MetricWatch : public Watch {
     Timestamp read_at = 0;
     Timestamp valid_until = never;
     double level = 0;
-    double increase = 0;  // too recent to make a rate of
+    double increase = 0;  // accumulated until `elapsed` is long enough for a rate
     Nanos elapsed = 0;
   };
 
@@ -136,7 +136,7 @@ class MetricWatch : public Watch {
     });
   }
 
-  // Of those that the label `quantile` selects, the one that is likeliest to pass.
+  // Of the quantiles that the label `quantile` selects, the value that is most likely to pass the threshold.
   std::optional<double> telling_quantile(const Reading& reading) const {
     const auto wanted = condition_.labels.find("quantile");
     std::optional<double> telling;

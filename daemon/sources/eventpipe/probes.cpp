@@ -11,7 +11,7 @@ void clear_orphans(const AttachmentPtr& attachment) {
   session->stop_after(0);
   attachment->orphans_cleared_at = never;
   session->start({.changed = [attachment, sweep = session.get()] {
-    // An orphan is freed at its next flush.
+    // The runtime frees an orphaned session at that session's next flush.
     if (sweep->ended()) attachment->orphans_cleared_at = monotonic_now() + arrival_delay;
     attachment->process->changed.notify();
   }});

@@ -13,7 +13,8 @@ uint64_t content_hash(const nettrace::Event& event) {
   return stable_hash(event.payload) ^ event.type->key;
 }
 
-// What a session gets because it is stopped, or because another is, was raised by no thread of the app's.
+// The runtime writes these events when a session stops. They are not the app's, so they do not mark a
+// thread's position.
 bool is_caused_by_stop(const nettrace::EventType& type) {
   return type.kind == nettrace::Kind::process_info || type.provider == nettrace::rundown_provider;
 }
@@ -42,7 +43,8 @@ bool Seam::may_repeat(const nettrace::Block& block) const {
   return block.first <= old_until_ + longest_time_between_copies;
 }
 
-// The copy of a thread's last old event lies just before or just after it, by which session is written first.
+// Whether the old session also had this event of the new one. The new session's copy of a thread's last old
+// event is stamped just before or just after it, depending on which session the runtime writes to first.
 bool Seam::is_repeat(const nettrace::Event& event) {
   const auto found = last_.find(event.thread);
   if (found == last_.end() || found->second.is_passed) return false;

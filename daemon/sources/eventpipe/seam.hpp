@@ -8,9 +8,9 @@ namespace ep::daemon {
 
 // Joins the streams of two sessions that overlap, so that each event comes once.
 //
-// The runtime stamps an event anew for each session, so no single time can part the two streams. But it
-// writes an event to all sessions before the thread's next one. So the old stream is taken whole, and the new
-// one from after each thread's last event in the old.
+// The runtime gives an event a different timestamp in each session, so the streams cannot be split at one
+// time. But it writes an event to all sessions before the thread's next one. So the old stream is taken
+// whole, and of the new one only what follows each thread's last event in the old.
 class Seam {
  public:
   // For the old session's blocks, from before the new one is opened.
@@ -19,7 +19,7 @@ class Seam {
   void old_still_open(Timestamp time);
   // For the new session's blocks, in their order.
   void hold_new(const nettrace::BlockPtr& block);
-  // Once the old session has ended: those of the held events that it did not have.
+  // Call this once the old session has ended. It returns the held events that the old session did not have.
   std::vector<nettrace::BlockPtr> release();
 
   // Whether a block of the new session can have an event that the old one had.

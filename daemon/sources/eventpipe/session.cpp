@@ -17,7 +17,8 @@ constexpr Nanos longest_wait_for_header = 5 * second;
 constexpr Nanos flush_silence = 30 * millisecond;
 constexpr size_t small_read = 4 * kibibyte;
 constexpr size_t large_read = 64 * kibibyte;
-// In the app's buffer an event has a header and a stack, and each thread takes whole pieces.
+// In the app's buffer each event also has a header and a stack, and each thread reserves space in 100 KiB
+// pieces.
 constexpr uint64_t most_overhead_of_event = kibibyte;
 constexpr uint64_t buffer_piece_of_thread = 100 * kibibyte;
 
@@ -80,7 +81,8 @@ io::Task<Status> Session::run() {
     close();
     co_return Status();
   }
-  // A session that was meant to be brief must not go on through a stall.
+  // Only a session without a stop time is kept running while the daemon is stalled. The standby ends the
+  // others.
   if (stop_after_ == never) cover_->keep();
   process_->session_opened();
   if (has_sampler(settings_)) attachment_->sampler_windows.open(requested_at_);
@@ -95,7 +97,7 @@ io::Task<Status> Session::run() {
   co_return conclude(std::move(status));
 }
 
-// The standby has a copy of the socket, so closing ours alone would not tell the runtime.
+// The standby has a copy of the socket, so the runtime sees the end only after shutdown().
 void Session::close() {
   if (stream_ && stream_->is_open()) shutdown(stream_->descriptor(), SHUT_RDWR);
   if (stream_) stream_->close();
@@ -157,7 +159,8 @@ Status Session::handle_input() {
     }
     const nettrace::BlockPtr events = step == block ? reader_.take_block() : nullptr;
     if (events) note_load(*events);
-    // The runtime numbers an event that it drops, whether the buffer was full or the event too large.
+    // The sequence numbers show that events were dropped, but not whether the buffer was full or the event
+    // too large.
     if (const uint64_t newly_lost = reader_.lost() - std::exchange(reported_lost_, reader_.lost()))
       emit({may_have_overflowed_ ? GapReason::runtime_buffer : GapReason::too_large, newly_lost, 0});
     if (!events) continue;
@@ -167,7 +170,8 @@ Status Session::handle_input() {
   return {};
 }
 
-// A full buffer is delivered whole, so a session that never brought that much at once was never full.
+// Estimates whether the app's buffer can have overflowed. The runtime sends a full buffer all at once, so it
+// cannot have been full unless about that much data arrived within a second.
 void Session::note_load(const nettrace::Block& block) {
   last_event_at_ = std::max(last_event_at_, block.last);
   if (last_read_at_ - load_counted_since_ > second) {

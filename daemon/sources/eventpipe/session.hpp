@@ -24,10 +24,10 @@ class Session : public Source {
  public:
   Session(AttachmentPtr attachment, SessionSettings settings);
 
-  // Once it is open, and even if that is at once.
+  // Stops the session this long after it has opened. With 0 it still opens, and then stops at once.
   void stop_after(Nanos length) { stop_after_ = length; }
-  // The header comes only when the runtime is running, so not while it is suspended at its start. Its arrival
-  // counts as a change.
+  // The header comes only when the runtime is running, so not while it is suspended at its start. The
+  // `changed` handler is called when it arrives.
   bool has_header() const { return reader_.has_header(); }
   const nettrace::TraceHeader& header() const { return reader_.header(); }
   uint64_t lost() const { return reader_.lost(); }
@@ -69,7 +69,7 @@ class Session : public Source {
 
   uint64_t granted_buffer_ = 0;
   uint64_t reported_lost_ = 0;
-  uint64_t recent_load_ = 0;  // at most this much of the buffer was used for the events of the last second
+  uint64_t recent_load_ = 0;  // an upper bound on the buffer space that the last second's events used
   Timestamp load_counted_since_ = 0;
   bool may_have_overflowed_ = false;
 };

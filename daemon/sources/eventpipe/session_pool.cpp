@@ -10,7 +10,7 @@ namespace {
 
 // The runtime keeps about 0.65 KiB for each thread that has written to a session, until the session ends.
 constexpr uint64_t max_ended_threads = 5000;
-// Each is a thread in the app.
+// An adjustment is an extra session that changes the logging rules. Each costs the app a thread.
 constexpr size_t max_adjustments = 3;
 // .NET 11 enables a session's providers after it has answered. The seam also needs the two sessions to
 // overlap by more than the time between two copies of an event.
@@ -150,7 +150,7 @@ io::Task<> SessionPool::stop_sessions() {
   past_seam_.clear();
 }
 
-// The old session stops first, so those who stay get a gap.
+// The old session stops before the new one opens, so the remaining members get a gap.
 io::Task<> SessionPool::restart(SessionSettings settings, Members wanting) {
   const Timestamp stopped_at = monotonic_now();
   co_await stop_sessions();
@@ -165,9 +165,10 @@ io::Task<> SessionPool::restart(SessionSettings settings, Members wanting) {
   }
 }
 
-// The new session opens first, and the seam parts their events. A failure leaves the old one as it was.
+// The new session opens before the old one stops, and Seam removes the duplicate events. If the new one
+// fails, the old one keeps running.
 io::Task<Status> SessionPool::overlap(SessionSettings settings, Members joining) {
-  if (!past_seam_.empty()) co_await io::sleep_for(arrival_delay);  // the seam before is still in use
+  if (!past_seam_.empty()) co_await io::sleep_for(arrival_delay);  // the previous seam is still in use
   past_seam_ = staying();
   std::erase_if(past_seam_, [](const SessionSource* member) { return member->served_by_ == nullptr; });
   seam_.emplace();
@@ -225,7 +226,8 @@ io::Task<> SessionPool::change_to(SessionSettings settings) {
   release(going, was_last ? Status(*session_->failure()) : Status());
 }
 
-// An orphan of a shared provider that is freed after our session has started takes our events with it.
+// Waits until an earlier daemon's sessions have been freed. Freeing one that has a shared provider would also
+// stop that provider's events in our session.
 io::Task<> SessionPool::wait_out_orphans() {
   const Timestamp deadline = monotonic_now() + 500 * millisecond;
   const auto due = [&] { return std::min(deadline, attachment_->orphans_cleared_at.value_or(0)); };

@@ -11,8 +11,8 @@ namespace {
 
 namespace provider_name = config::provider_name;
 
-// .NET 9 and 10 can deadlock if they exit during their first collection of meters. Programs that end soon
-// after they start are the ones likely to, so they are not asked.
+// .NET 9 and 10 can deadlock if they exit during their first collection of meters. Short programs are the
+// most likely to, so meters are enabled only this long after the app's start-up.
 constexpr Nanos meters_delay = 3 * second;
 constexpr Nanos silence_before_test = 2 * second;
 constexpr Nanos test_retry = 10 * second;

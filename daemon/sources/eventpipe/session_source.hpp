@@ -37,14 +37,14 @@ class SessionSource : public Source {
   std::optional<PoolKey> key_;
   std::shared_ptr<SessionPool> pool_;
   const Session* served_by_ = nullptr;  // the session whose blocks it is given
-  std::optional<Status> outcome_;       // set when the pool has let it go
+  std::optional<Status> outcome_;       // set when the pool has removed this member
   std::optional<nettrace::TraceHeader> header_;
   Timestamp joined_at_ = never;
   bool has_counters_ = false;
 };
 
-// Presets with few events cannot crowd each other out of a buffer, so they all share one session. Before
-// .NET 10 there is one for each level. Absent for a request that needs its own.
+// The key of the pool that low-rate requests share; absent if the request needs its own session. They can
+// share because their events are too few to fill the buffer. Before .NET 10 there is one pool for each level.
 std::optional<PoolKey> low_rate_pool(const SessionSettings& request, int runtime_major);
 
 }  // namespace ep::daemon

@@ -9,7 +9,7 @@ namespace {
 
 using config::SharedProvider;
 
-// Rules that cannot be sent in the early form wait this long for the app's first log record.
+// Rules that before_first_logger() cannot express are sent at the app's first log record, or after this long.
 constexpr Nanos longest_wait_for_logger = 3 * second;
 constexpr Nanos suspicious_silence = minute;
 constexpr uint64_t logging_meta_keyword = 0x1;
@@ -19,7 +19,8 @@ const std::string& metrics_client_id() {
   return id;
 }
 
-// What the runtime's Metrics provider says of a session that it will not serve as asked.
+// Makes a warning from an event in which the Metrics provider reports a limit or a conflict. Empty for other
+// events.
 std::string metrics_conflict(uint32_t id, const nettrace::PayloadReader& fields) {
   if (id == 12 || id == 13) {
     return fmt::format(

@@ -14,13 +14,14 @@ class SharedProviderState {
   std::vector<config::Provider> merge(const std::vector<config::Provider>& requests) const;
   // True if merge() may now give something else.
   bool observe(const nettrace::Block& block);
-  // When merge() changes without an event.
+  // The time at which the result of merge() may change even if no event arrives.
   Timestamp next_change() const;
   void session_replaced() { conflicts_.clear(); }
   std::vector<std::string> warnings() const;
 
-  // Stopping any session of the logging provider switches logging off for all. A further session that
-  // receives nothing can change its rules without that. This gives its settings, if it can do the job.
+  // Stopping any session of the logging provider switches logging off for all sessions. An extra session that
+  // receives no records can change the rules without a stop. This returns its settings, or nothing if the
+  // change needs a restart.
   std::optional<SessionSettings> adjustment(const SessionSettings& open, const SessionSettings& wanted) const;
 
  private:

@@ -29,7 +29,7 @@ class Cover {
   void watch(int socket) const;
   // From now on, a stall leaves the session running, and its bytes are kept.
   void keep() const;
-  // As Stream::read_some(), with the bytes that were kept in their place.
+  // As Stream::read_some(), but it first returns the bytes that the standby read during a stall.
   io::Task<Result<size_t>> read_some(io::Stream& stream, std::span<uint8_t> into) const;
   bool was_shut_down() const;
 

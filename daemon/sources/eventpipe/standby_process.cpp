@@ -37,7 +37,8 @@ bool take_order(const FileDescriptor& orders, HeldStreams& streams) {
   return true;
 }
 
-// The last byte stays in the socket, so that the daemon's wait for it ends. False if the store is full.
+// Moves a socket's bytes to the store. One byte is left, so that the socket is still readable when the daemon
+// continues. False if the store is full.
 bool store_waiting_bytes(uint64_t stream, const FileDescriptor& socket, Shared& shared) {
   int waiting = 0;
   if (ioctl(socket.get(), FIONREAD, &waiting) != 0 || waiting <= 1) return true;
@@ -72,7 +73,8 @@ void serve(const FileDescriptor& orders, Shared& shared) {
   while (true) {
     const Timestamp now = monotonic_now();
     if (now - shared.standby_seen_at.exchange(now) > longest_silence) shared.standby_awake_since = now;
-    // After a pause of both, as of a whole container, the daemon gets time to go on by itself.
+    // If both processes were paused, as with a whole container, the daemon's silence is counted from the end
+    // of the pause.
     const Timestamp expected_since = std::max<Timestamp>(shared.daemon_seen_at, shared.standby_awake_since);
     const bool is_stalled = now - expected_since > longest_silence;
     if (is_stalled) stand_in(streams, shared);

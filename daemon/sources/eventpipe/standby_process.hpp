@@ -15,8 +15,8 @@ namespace ep::daemon::standby {
 constexpr Nanos heartbeat_interval = 500 * millisecond;
 constexpr Nanos longest_silence = 1500 * millisecond;
 
-// From the daemon. `watch` comes with the socket, which the standby shuts down in a stall until it gets
-// `keep`.
+// A message from the daemon. `watch` comes with the socket. In a stall the standby shuts that socket down,
+// unless it has also received `keep`.
 struct Order {
   enum class Verb : uint64_t { watch, keep, forget };
 

@@ -14,8 +14,8 @@ class ElfSymbols {
     bool is_managed = false;  // a method of a Native AOT program
   };
 
-  // `file` is at `path` under `root`, where a file with its symbols is looked for if it is stripped. It has
-  // no functions if it is not ELF.
+  // `file` is at `path` under `root`. If it is stripped, its debug file is looked for under `root`. A file
+  // that is not ELF has no functions.
   ElfSymbols(FileDescriptor file, const std::string& root, const std::string& path);
 
   // Whether this part of the file overlaps its native code.

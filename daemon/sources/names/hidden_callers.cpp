@@ -72,7 +72,8 @@ std::vector<uint64_t> HiddenCallers::restore(const std::vector<uint64_t>& frames
       stack_pointer = 0;
     } else {
       whole.push_back(next);
-      // A callee without a frame pointer has hidden the new code, so this frame stands for the loop.
+      // The OSR code's frame is missing, because its callee set no frame pointer. This frame of the old code
+      // represents the loop, and its caller still has to be restored.
       if (const auto caller = osr_exits_.contains(next) ? find_osr_caller(top, link) : std::nullopt) {
         whole.push_back(*caller);
         stack_pointer = 0;
@@ -108,7 +109,8 @@ bool HiddenCallers::is_osr_pair(uint64_t address, uint64_t next, Timestamp time)
   return old && old->id == method->id && !is_osr_code(*old);
 }
 
-// The old frame has a link to the caller's frame too, somewhere between that and the new frame's `link`.
+// The frame of the pre-OSR code also has a link to the caller's frame. That link lies between the new frame's
+// `link` and the caller's frame.
 std::optional<uint64_t> HiddenCallers::find_osr_caller(const StackTop& top, uint64_t link) const {
   const uint64_t callers_frame = word_at(top, link);
   if (callers_frame == 0 || callers_frame - top.address > top.words.size() * word_bytes) return std::nullopt;
@@ -120,7 +122,8 @@ std::optional<uint64_t> HiddenCallers::find_osr_caller(const StackTop& top, uint
     const CodeKind kind = code_.kind_of(address);
     if (kind != CodeKind::none) (kind == CodeKind::managed ? managed : native).insert(address);
   }
-  // Earlier calls leave such links in unused slots, above all the runtime's own calls to compile the method.
+  // Earlier calls leave stale links in unused slots. Most are from the runtime's native calls that compiled
+  // the method, so a managed address is preferred.
   const std::set<uint64_t>& found = managed.empty() ? native : managed;
   return found.size() == 1 ? std::optional(*found.begin()) : std::nullopt;
 }

@@ -1,8 +1,7 @@
 // The kernel makes a stack by following frame pointers. On x64 that skips a caller in two cases:
 //
 // - On-stack replacement (OSR) moves a running loop into optimised code. The new frame lies below the old
-// one,
-//   and links straight to the caller's frame. So the stack shows the method twice and lacks its caller.
+//   one, and links straight to the caller's frame. So the stack shows the method twice and lacks its caller.
 // - A small optimised method may not set a frame pointer. The stack shows it, but lacks its caller.
 //
 // In both, the missing address is still on the stack, of which each sample has copied a part.

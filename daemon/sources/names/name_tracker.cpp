@@ -13,8 +13,8 @@ constexpr uint64_t ready_to_run_keyword = 0x2000000000;
 // The whole rundown must fit. It is a ceiling, and costs nothing until it is used.
 constexpr uint64_t snapshot_buffer = 256 * mebibyte;
 
-// A snapshot costs the app about 3 microseconds a method. After a burst for its warm-up, they are spaced so
-// as to stay under a thousandth of its time.
+// A snapshot costs the app about 3 microseconds a method. A few may come close together, for the app's
+// warm-up. Later ones are spaced to cost under 0.1% of the app's time.
 constexpr int snapshot_burst = 6;
 constexpr Nanos least_spacing_in_burst = second;
 constexpr Nanos least_snapshot_spacing = 10 * second;
@@ -29,7 +29,7 @@ uint64_t names_rundown_keywords(const Process& process) {
                                     : config::default_rundown_keywords;
 }
 
-// Its rundown is the last snapshot of a process that exits.
+// This session asks for a rundown, which gives the final method names when the process exits.
 SessionSettings live_names_settings(const Process& process) {
   // Method loads are sent only at the verbose level, whatever their metadata says.
   return {.providers = {{.name = std::string(nettrace::runtime_provider),
@@ -155,7 +155,7 @@ io::Task<> NameTracker::take_snapshot() {
   SessionSettings settings = empty_session();
   settings.buffer = snapshot_buffer;
   settings.rundown_keywords = names_rundown_keywords(*process_);
-  settings.stacks = true;  // it has no events, so ask for what every runtime can do
+  settings.stacks = true;  // this costs nothing without events, and every runtime supports it
   snapshot_ = std::make_shared<Session>(attachment_, std::move(settings));
   snapshot_->stop_after(0);
   int64_t events = 0;
@@ -198,8 +198,8 @@ Timestamp NameTracker::ask_for_names(const nettrace::Block& block) {
   if (!lacks_names) return 0;
   const Timestamp now = monotonic_now();
   if (!could_name && snapshot_) return now + usual_snapshot_time;
-  // The unknown address is probably a stub, which no snapshot names. One is still taken if the whole
-  // allowance is unused, so that the map is fresh if the app crashes.
+  // The unknown address is probably a stub, which no snapshot names. A snapshot is still taken if the rate
+  // limit has fully recovered, so that the map is fresh if the app crashes.
   if (!could_name && now < allowance_full_at_) return 0;
   wanted_ = true;
   changed_.notify();

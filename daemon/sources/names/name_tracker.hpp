@@ -9,10 +9,10 @@ namespace ep::daemon {
 
 // Keeps a process's method map current, for as long as any recording uses it.
 //
-// A session announces each method as it is compiled. Those from before come from a snapshot: a session that
-// is stopped at once, for its rundown. A ReadyToRun method is announced on first use but without its size,
-// and guessing would misname the stubs that lie between methods; so it is named by a later snapshot, which is
-// taken only if an unknown address turns up in a stack: soon if it lies just after such a method's start.
+// A session announces each method as it is compiled. Earlier methods come from a snapshot: a session that is
+// stopped at once, for its rundown. A ReadyToRun method is announced on first use but without its size, and
+// guessing would misname the stubs between methods. So a later snapshot names it. That snapshot is taken only
+// if a stack has an unknown address, and sooner if the address lies just after such a method's start.
 class NameTracker : public std::enable_shared_from_this<NameTracker> {
  public:
   // Each call needs a leave().
@@ -29,7 +29,8 @@ class NameTracker : public std::enable_shared_from_this<NameTracker> {
   // Asks for a snapshot if one could name more of these stacks. Gives the time by which it should be in the
   // map, or 0 if there is none worth waiting for.
   Timestamp ask_for_names(const nettrace::Block& block);
-  // Before a recording's last events go out: ends when the map has all that it can have for them.
+  // Call this before a recording's last events go out. It waits for any snapshot that could still name their
+  // frames.
   io::Task<> catch_up();
   // For events that have already gone out: hurry() asks for a snapshot regardless of the limit on them, and
   // wait_for_snapshots() waits for it.

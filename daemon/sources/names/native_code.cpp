@@ -113,7 +113,7 @@ const NativeCode::Library& NativeCode::library_in(const CodeRegion& region) {
   return library;
 }
 
-// It names the address too, which may be a caller that is about to be restored.
+// This also names the address, because it may be a caller that HiddenCallers is about to add to the stack.
 CodeKind NativeCode::kind_of(uint64_t address) {
   name(address, monotonic_now());
   const CodeRegion* region = region_at(address);

@@ -12,8 +12,8 @@ constexpr std::string_view sysfs_cpus = "/sys/devices/system/cpu";
 // All that are online or could come online. Their numbers may have holes.
 std::set<int> possible_cpus(std::string_view folder = sysfs_cpus);
 
-// Notices CPUs that come online. An event on a CPU cannot be opened while that is offline, and does not come
-// back with it.
+// Notices CPUs that come online. A perf event cannot be opened on an offline CPU, and has to be reopened when
+// its CPU comes back.
 class CpuHotplug {
  public:
   explicit CpuHotplug(std::string_view folder = sysfs_cpus);

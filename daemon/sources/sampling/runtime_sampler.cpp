@@ -14,10 +14,12 @@ using nettrace::Kind;
 using Measure = nettrace::Sample::Measure;
 
 constexpr uint64_t burst_buffer = 32 * mebibyte;
-// Enabling the runtime's provider has effects of its own, so only some bursts ask it for their suspensions.
+// Only some bursts measure how long a tick suspends the app, because that needs the runtime's provider, and
+// enabling it has side effects.
 constexpr uint64_t bursts_between_measurements = 8;
 constexpr int most_idle_stretch = 4;
-// Less than this is a thread that woke only to be sampled. It adds up until it is more.
+// A thread with less CPU time than this for each sample only woke to be sampled. Its time is carried over to
+// later bursts.
 constexpr Nanos least_weight = 50 * microsecond;
 constexpr size_t max_accounted_threads = 8192;
 
@@ -50,7 +52,7 @@ io::Task<> RuntimeSampler::read_cpu_clocks() {
   has_cpu_clocks_ = !cpu_accounted_.empty();
 }
 
-// An idle app is left alone until it has used a sample's worth of CPU.
+// An idle app is not sampled until it has used one sampling period of CPU time, and at least 10 ms.
 bool RuntimeSampler::is_worth_a_burst() const {
   if (process_->is_suspected()) return false;
   const auto used = has_cpu_clocks_ ? process_cpu_time(process_->host_pid()) : std::nullopt;
@@ -69,7 +71,8 @@ io::Task<Status> RuntimeSampler::run() {
   set_streaming();
   Timestamp last_burst = monotonic_now();
   co_await wait_out_start_up();
-  // Waiting threads are told by their names.
+  // Waiting threads are recognised by the method names in their stacks, so sampling waits for the first
+  // snapshot.
   while (names_ && !names_->has_snapshot() && !stopping_ && monotonic_now() < last_burst + 2 * second) {
     co_await pause_until(monotonic_now() + 50 * millisecond);
   }
@@ -162,15 +165,15 @@ void RuntimeSampler::read_burst(Burst& burst) {
 
 bool RuntimeSampler::is_running(const nettrace::Event& sample) {
   if (sample.stack.empty()) return false;
-  // The runtime's mark is weak evidence. A sleeper's first sample of a session says "in managed code", and
-  // from .NET 9 managed loops are said to be outside it.
+  // A sample's "in managed code" flag is unreliable. It is set in a sleeping thread's first sample of a
+  // session, and from .NET 9 it is clear in managed loops.
   const bool outside_managed_code = !nettrace::decode_sample(sample).managed &&
                                     analysis::marks_managed_samples(std::to_string(process_->facts().major));
   if (!names_) return has_cpu_clocks_ || !outside_managed_code;
   return !analysis::is_waiting(sample.stack, sample.time, namer_, outside_managed_code);
 }
 
-// Such a runtime names nothing, so the names come from the program's symbols.
+// A Native AOT runtime reports no method names, so they come from the program's symbols.
 io::Task<> RuntimeSampler::name_native_aot_frames(const Burst& burst) {
   const int pid = process_->host_pid();
   if (pid == 0 || !names_ || !names_->is_native_aot()) co_return;
@@ -189,7 +192,7 @@ io::Task<> RuntimeSampler::name_native_aot_frames(const Burst& burst) {
   }
 }
 
-// What a thread has used since it was last caught running is shared among its samples.
+// The CPU time that a thread has used since it was last accounted for is divided equally among its samples.
 io::Task<std::unordered_map<uint64_t, Nanos>> RuntimeSampler::weigh_by_cpu_time(
     const std::vector<nettrace::Event>& running) {
   std::unordered_map<uint64_t, Nanos> weights;

@@ -6,8 +6,8 @@
 
 namespace ep::daemon {
 
-// The runtime's own sampler, which stops every thread at each tick, in short bursts that each stand for the
-// time since the one before.
+// Runs the runtime's own sampler, which stops every thread at each tick, in short bursts. Each burst's
+// samples represent the time since the previous burst.
 class RuntimeSampler : public CpuSource {
  public:
   RuntimeSampler(AttachmentPtr attachment, const config::Cpu& settings, std::shared_ptr<NameTracker> names);

@@ -7,12 +7,12 @@ namespace {
 
 constexpr double usable_share = 0.4;
 
-// In seconds, for a virtual machine, where timers are dear.
+// These costs are in seconds, and assume a virtual machine, where timers are expensive.
 constexpr double sample_cost = 40e-6;
 constexpr double context_switch_cost = 1e-6;
 constexpr double descriptor_cost = 10e-6;
 
-// Of opening and closing a session, which starts two threads in the app; our own work included.
+// The cost of opening and closing a session, which starts two threads in the app. It includes our own work.
 constexpr Nanos session_cost = 2500 * microsecond;
 // Each stop keeps the runtime from all other commands for up to 100 ms.
 constexpr Nanos shortest_burst_interval = 500 * millisecond;
@@ -29,8 +29,8 @@ KernelSchedule schedule_kernel_sampler(const config::Cpu& settings, const Kernel
   const Nanos period = second / settings.frequency;
   if (sampling + switching <= usable) return {period, 1, sampling + switching};
 
-  // What a thread runs after its last sample of a window is never sampled, so windows use a shorter period
-  // where that adds little.
+  // The time after a thread's last sample in a window is never sampled. So windows use a shorter period,
+  // where that adds little to the cost.
   const double boost = std::clamp(switching / sampling / 4, 1.0, 8.0);
   const double opening =
       static_cast<double>(load.descriptors) * descriptor_cost * second / kernel_window / cores;
@@ -53,7 +53,8 @@ BurstSchedule schedule_bursts(const config::Cpu& settings, Nanos tick_cost) {
   if (time_to_afford(settings, burst_cost(wanted, tick_cost)) <= shortest_burst_interval) {
     return {wanted, std::max(shortest_burst_interval, second / settings.frequency)};
   }
-  // Many short bursts say more than a few long ones, until the sessions themselves are most of the cost.
+  // Many short bursts give a better profile than a few long ones, but not once opening the sessions is most
+  // of the cost.
   const auto allowance = static_cast<Nanos>(settings.budget * usable_share * shortest_burst_interval);
   const Nanos for_ticks = std::max(allowance - session_cost, session_cost);
   const int64_t ticks = std::min(std::max(for_ticks / std::max<Nanos>(tick_cost, 1), fewest_ticks), wanted);

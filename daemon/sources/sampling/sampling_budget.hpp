@@ -33,7 +33,7 @@ struct BurstSchedule {
 // `tick_cost` is how long one tick suspends the app.
 BurstSchedule schedule_bursts(const config::Cpu& settings, Nanos tick_cost);
 Nanos burst_cost(int64_t ticks, Nanos tick_cost);
-// How long it takes to earn this much of the app's time.
+// The time over which `cost` must be spread to stay within the budget.
 Nanos time_to_afford(const config::Cpu& settings, Nanos cost);
 
 }  // namespace ep::daemon

@@ -116,7 +116,8 @@ io::Task<> SamplingGroup::pause(Nanos length) {
   while (has_inboxes() && monotonic_now() < end) co_await changed_.wait(end);
 }
 
-// Events on threads cost something at each context switch, so their schedule follows the app's rate of those.
+// Per-thread perf events cost the app time at each context switch, so their schedule depends on its rate of
+// switches.
 io::Task<> SamplingGroup::reschedule() {
   if (is_per_cpu()) co_return;
   Activity now{monotonic_now(), process_cpu_time(pid_).value_or(0), activity_.switches};

@@ -21,7 +21,8 @@ class SamplingGroup : public std::enable_shared_from_this<SamplingGroup> {
   };
   using InboxPtr = std::shared_ptr<Inbox>;
 
-  // Takes events on CPUs where that is allowed. An inbox that its owner drops without leave() is forgotten.
+  // Uses per-CPU events where they are allowed, and else per-thread ones. An inbox that its owner drops
+  // without leave() is forgotten.
   static io::Task<Result<std::shared_ptr<SamplingGroup>>> join(config::Cpu settings, InboxPtr inbox);
   // Drains into the inbox a last time.
   void leave(const InboxPtr& inbox);
