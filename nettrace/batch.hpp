@@ -24,7 +24,8 @@ struct Batch {
   std::vector<ThreadName> threads;  // of its events, where known
   Nanos utc_offset = 0;             // add to an event's time for UTC
 
-  // The time of its first event, or for gaps alone that `block.first` does not date, the present.
+  // The time of its first event. For a batch of only gaps it is `block.first` if that is set, and otherwise
+  // now.
   Timestamp start() const { return block.first != never ? block.first : monotonic_now(); }
   bool is_blank() const { return block.events == 0 && gaps.empty(); }
   size_t memory_bytes() const;

@@ -19,7 +19,8 @@ constexpr uint8_t sorted = 0x40;  // nothing later in the stream is older than t
 constexpr uint8_t payload_size = 0x80;
 }  // namespace row_flag
 
-// Later times are damage. The margin keeps sums and differences of times from overflowing.
+// A later time can only come from a damaged stream. The margin keeps sums and differences of times from
+// overflowing.
 constexpr Timestamp max_timestamp = Timestamp{1} << 61;
 
 // By metadata id. A table is never changed once a block refers to it.
@@ -83,7 +84,7 @@ class RowReader {
   size_t remaining_bytes() const { return in_.remaining(); }
   // Leaves the last `count` bytes unread.
   void drop_tail(size_t count) { in_ = Cursor(in_.rest().first(in_.remaining() - count)); }
-  // After the block has been given a fuller table.
+  // Looks up the row's type again, after a type has been added to the block's table.
   void refresh_type() { set_type(row_.type_id); }
 
  private:
@@ -115,7 +116,7 @@ struct Block {
   uint32_t events = 0;
   Timestamp first = never;
   Timestamp last = 0;
-  // Of a block that was read: its stretches in time order, each reader on the first row of one.
+  // Of a block that was read: a reader at the start of each run of rows that are in time order.
   std::vector<RowReader> runs;
   // Of a block that was read: what it holds, so that a reader can count it or pass it by without decoding it.
   std::vector<TypeCount> type_counts;

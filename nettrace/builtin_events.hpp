@@ -1,4 +1,4 @@
-// The runtime sends its own events with no name and no field list, so we carry them.
+// The runtime sends its own events with no name and no field list, so we have a table of them.
 #pragma once
 
 #include "nettrace/event.hpp"

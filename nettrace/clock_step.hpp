@@ -1,5 +1,5 @@
-// A stream's header ties its monotonic times to UTC once. This event of ours ties them again, after the wall
-// clock has been set.
+// A stream's header gives the offset from its monotonic times to UTC. This event of ours gives the new offset
+// after the wall clock has been set.
 #pragma once
 
 #include "nettrace/own_events.hpp"

@@ -3,7 +3,8 @@
 namespace ep::nettrace {
 namespace {
 
-// A stream that never says what is sorted loses its order here, rather than all our memory.
+// Past this many bytes, held events are released even if they may be out of order. Otherwise a stream that
+// never marks a row as sorted would use up all memory.
 constexpr size_t max_decoder_held_bytes = size_t{128} << 20;
 
 }  // namespace

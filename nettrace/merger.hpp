@@ -14,7 +14,8 @@ class Merger {
   // The oldest event held, if it is no later than `until`.
   const Event* next(Timestamp until);
   uint32_t origin() const { return heap_.front().run->origin; }
-  // The repeats of the event just given that come next in time order, which next() then skips.
+  // Takes the Repeats that follow the event just given, as long as they are next in time order. next() then
+  // skips them.
   Repeats take_repeats(Timestamp until, size_t max_bytes);
 
   // Exact after next() has given null.

@@ -48,10 +48,11 @@ void MethodMap::add(MethodPtr method, Timestamp time, bool just_loaded) {
       old.last_seen = std::max(old.last_seen, time);
       return;
     }
-    if (old.from > time) return;  // a snapshot, overtaken by a live event
+    if (old.from > time) return;  // a newer load event has made this one out of date
     entry = retire(entry, std::min(old.last_seen, time - 1));
   }
-  // Sessions are flushed apart, so a snapshot may also list a method whose unload we have already seen.
+  // Sessions are flushed at different times, so a snapshot may also list a method whose unload we have
+  // already seen.
   if (!just_loaded && find_freed(method->start, method->end(), time + 1, never).method) return;
   if (const Found earlier = find_freed(method->start, method->end(), 0, time); earlier.method) {
     from = std::max(from, earlier.until + 1);
@@ -187,7 +188,7 @@ const FrameNamer::Frame& FrameNamer::frame(uint64_t address, Timestamp time) {
         fmt::format("{}!{:#x}", file_name(mapping->path), address - mapping->start + mapping->file_offset);
   } else {
     frame.text = fmt::format("{:#x}", address);
-    // Code may be there at another time, so a miss is trusted for this moment only if the map knows of any.
+    // If the map has a method at this address at another time, the cached miss is valid only for this moment.
     if (map_ && map_->find(address, 0, never).method) frame.found.from = frame.found.until = time;
   }
   return frame;

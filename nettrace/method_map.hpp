@@ -33,11 +33,11 @@ class MethodMap {
   static bool learns_from(Kind kind);
   // Takes load, unload, rundown and mapping events, in time order, and ignores the rest.
   void observe(const Event& event);
-  // As a rundown does: the method is there at `time`, and has been for nobody knows how long.
+  // As a rundown does: the method is there at `time`, and its load time is unknown.
   void add_existing(MethodPtr method, Timestamp time);
   void add_module(ModulePtr module);
   void add_mapping(const Mapping& mapping);
-  // After a loss of events, when any of them may have been freed and its address used again.
+  // Call it after a loss of events, when any dynamic method may have been freed and its address used again.
   void retire_dynamic_methods(Timestamp time);
 
   // Of several methods that were there between `first` and `last`, gives any.

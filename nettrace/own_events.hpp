@@ -88,8 +88,8 @@ struct Dump {
   std::string reason;
 };
 
-// The runtime sampler's event, with more fields after its own. Other readers ignore them, and no sample is
-// ever parted from its weight by rotation or loss.
+// The runtime sampler's event, with more fields after its own. Other readers ignore the extra fields. The
+// weight is in the same event, so rotation or a loss cannot separate it from its sample.
 struct Sample {
   enum class Measure : uint8_t {
     unweighted,  // the runtime's own: one tick of wall time

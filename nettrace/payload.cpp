@@ -129,7 +129,8 @@ bool PayloadReader::read_all(const Event& event, Widths widths) {
   return in.ok() && (in.at_end() || event.type->built_in);
 }
 
-// Member by member: copying a whole Value that was only just built stalls the processor.
+// The members are set one by one, because copying a whole Value that was only just built stalls the
+// processor.
 inline void PayloadReader::add(const Field& field, Value::Shape shape, Bytes bytes) {
   Value& value = values_.emplace_back();
   value.field = &field;

@@ -58,7 +58,8 @@ void Redactor::redact_json_fields() {
   }
 }
 
-// A template can format a value in its own way. If one is not found in the message, all of the message goes.
+// A template can format a value in its own way. So if a secret is not found in the message, the whole message
+// is redacted.
 std::string Redactor::without_secrets(const Value& value) const {
   const std::string message = value.as_text();
   std::vector<bool> is_secret(message.size());
@@ -128,7 +129,7 @@ std::optional<Bytes> Redactor::redact(const Event& event) {
       if (secret) i = end;
     }
   }
-  // Our table leaves out the numeric tails of some of the runtime's events.
+  // A newer runtime may append fields that our table lacks. Those bytes are copied unchanged.
   if (event.type->built_in && !values.empty()) {
     const auto known =
         static_cast<size_t>(last_read.data() - event.payload.data()) + last_read.size() + terminator;

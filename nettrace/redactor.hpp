@@ -17,7 +17,8 @@ class Redactor {
   // Valid until the next call. Nothing when the payload cannot be decoded, as it might hold anything.
   std::optional<Bytes> redact(const Event& event);
 
-  // The runtime joins arguments without their quotes, so nobody can tell where a secret ends: all of them go.
+  // The runtime joins arguments without their quotes, so the end of a secret cannot be found. All arguments
+  // are therefore redacted.
   static std::string redact_command_line(std::string_view command_line);
 
  private:

@@ -95,7 +95,8 @@ void SegmentWriter::add_method(const MethodPtr& method, Timestamp time, Buffer& 
   auto entry = methods_.upper_bound(method->start);
   if (entry != methods_.begin() && std::prev(entry)->second->end() > method->start) --entry;
   if (entry != methods_.end() && entry->second->same_code(*method)) return;
-  // Methods that it replaces are written once more first, as that names the stacks written so far.
+  // The methods that this one replaces are written again first, because TraceEvent names the stacks so far
+  // only from a rundown that follows them.
   while (entry != methods_.end() && entry->first < method->end()) {
     add_own(encode(*entry->second), stream_.latest(), out);
     entry = methods_.erase(entry);

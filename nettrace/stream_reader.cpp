@@ -137,7 +137,7 @@ StreamReader::Step StreamReader::read_header(Cursor& in) {
   return Step::header;
 }
 
-// Gives need_more, with the cursor intact, for an object that the caller need not hear of.
+// For a metadata, stack or skipped block it gives need_more with the cursor still ok(), so next() reads on.
 StreamReader::Step StreamReader::read_object(Cursor& in) {
   const size_t available = in.remaining();
   if (in.peek() == end_of_stream) {
@@ -220,7 +220,8 @@ Status StreamReader::read_stacks(Bytes content) {
   if (stack_bytes_ + table_size * sizeof(Stack) > max_stack_table_bytes) {
     return fail("stacks are over the limit of {} bytes between sequence points", max_stack_table_bytes);
   }
-  // Runtimes skip none. Without a limit, a few bytes could claim a whole table after each sequence point.
+  // Real runtimes skip no stack ids. Without a limit, a few bytes could claim a whole table after each
+  // sequence point.
   if (first_index > stacks_->stacks.size() + max_skipped_stack_ids)
     return fail("a stack block skips more than {} ids", max_skipped_stack_ids);
   stacks_->stacks.resize(table_size);
@@ -318,7 +319,8 @@ void StreamReader::note_sequence(uint64_t thread, uint32_t first, uint32_t last)
   entry->second = last;
 }
 
-// Each thread's last used number: the only sign of events lost at its tail.
+// A sequence point lists each thread's last sequence number. Only that shows when a thread's last events were
+// lost.
 Status StreamReader::read_sequence_point(Bytes content) {
   Cursor in(content);
   const Timestamp time = scale_.convert(in.u64());

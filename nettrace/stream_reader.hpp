@@ -54,7 +54,7 @@ class StreamReader {
   // No event still to come is older than this.
   Timestamp sorted_until() const { return sorted_until_; }
   uint64_t lost() const { return lost_; }
-  // How many threads have numbered an event as their first.
+  // How many threads have sent an event with sequence number 1.
   uint64_t threads_begun() const { return threads_begun_; }
   // The length of the stream up to the end of its last whole object, without the end tag.
   uint64_t whole_bytes() const { return offset_; }

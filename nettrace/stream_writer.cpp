@@ -34,7 +34,7 @@ Buffer rows_header(const Block& block) {
 }  // namespace
 
 StreamWriter::StreamWriter(uint64_t length) : length_(length) {
-  capture_thread_ += 1 + length % 0xFFFE;  // unlike that of the rows before, even if those were appended too
+  capture_thread_ += 1 + length % 0xFFFE;  // differs from the id of earlier rows, even appended ones
 }
 
 void StreamWriter::write_header(const TraceHeader& header, Buffer& out) {

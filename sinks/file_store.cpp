@@ -17,7 +17,8 @@ namespace {
 
 constexpr std::string_view record_suffix = ".own";
 constexpr int max_name_attempts = 10'000;
-// By then the store that a reload has replaced has written its last file.
+// After a reload, the replaced store has written its last file within this time, so a second scan finds them
+// all.
 constexpr Nanos second_scan_delay = 15 * second;
 
 std::string_view extension_of(config::Format format) {
@@ -25,7 +26,7 @@ std::string_view extension_of(config::Format format) {
   return format == config::Format::jsonl ? ".jsonl" : ".pb.gz";
 }
 
-// A leftover may be older than a change of the sink's format.
+// The format comes from the name, because a leftover file may be from before the sink's format was changed.
 config::Format format_of(const StoredFile& file) {
   if (file.name.ends_with(".nettrace")) return config::Format::nettrace;
   return file.name.ends_with(".jsonl") ? config::Format::jsonl : config::Format::pprof;
@@ -49,7 +50,7 @@ bool is_deleted(const FileDescriptor& file) {
   return fstat(file.get(), &info) == 0 && info.st_nlink == 0;
 }
 
-// A file system without locks counts as having given one.
+// This also succeeds on a file system that has no locks.
 bool try_lock(const FileDescriptor& file) {
   return flock(file.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
 }
@@ -213,7 +214,8 @@ void FileStore::follow_clock_step() {
   const Nanos offset = utc_offset_now();
   if (!is_clock_step(offset, utc_offset_)) return;
   const Nanos step = offset - std::exchange(utc_offset_, offset);
-  // The step may be a correction, and the files of earlier runs may have had the right time.
+  // Files of earlier runs are only moved back, never forward. The step may be a correction, and their times
+  // may already be right.
   for (StoredFile& file : files_) file.modified += file.inherited ? std::min<Nanos>(step, 0) : step;
 }
 

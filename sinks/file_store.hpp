@@ -33,7 +33,7 @@ struct OpenFile {
   FileDescriptor descriptor;
 };
 
-// The same for a sink from one start of its daemon to the next, and for no other sink or daemon.
+// A name that stays the same for a sink across restarts, and differs for every other sink and daemon.
 std::string owner_name(const std::string& sink_name, const std::string& state_directory);
 
 class FileStore {
@@ -59,7 +59,7 @@ class FileStore {
   // Repairs a file that could not be finished, now or when the disk allows. Returns its path, if it is whole.
   std::optional<std::string> abandon(OpenFile file);
 
-  // For files whose OpenFile an exception has destroyed. The next tick() repairs them.
+  // Call it when an exception has destroyed the OpenFile objects. The next tick() repairs their files.
   void forget_open_files();
 
   // Finds and repairs what earlier runs left, and applies retention. Returns when it is next due.

@@ -12,7 +12,7 @@ Result<bool> repair_file(const FileDescriptor& file, config::Format format, cons
 
 Status compress_file(const FileDescriptor& from, const FileDescriptor& to, const Ledger& ledger);
 
-// The next write then follows what is left.
+// Truncates the file, and moves the write position to its new end.
 Status cut_file(const FileDescriptor& file, uint64_t length);
 
 }  // namespace ep::sinks

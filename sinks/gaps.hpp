@@ -4,12 +4,12 @@
 
 namespace ep::sinks {
 
-// What has been lost of a recording and not yet said in its data: one total for each reason.
+// A recording's losses that have not yet been written as Gap events: one total for each reason.
 class Gaps {
  public:
   void add(const nettrace::Gap& gap);
   void add(std::span<const nettrace::Gap> gaps);
-  // Its events, and the gaps that it would have told of.
+  // Adds a dropped parcel: its events, and the gaps that it carried.
   void add_lost(const Parcel& parcel, nettrace::GapReason reason = nettrace::GapReason::sink_failed);
 
   bool empty() const { return list().empty(); }

@@ -13,7 +13,7 @@ namespace ep::sinks {
 struct Tally {
   uint64_t delivered = 0;
   std::array<uint64_t, nettrace::gap_reason_count> dropped_by_reason{};
-  uint64_t spooled = 0;  // on disk, and neither yet; at shutdown they stay there for the next start
+  uint64_t spooled = 0;  // on disk, not yet delivered or dropped; kept for the next start
   uint64_t bytes = 0;    // written or sent
   std::string problem;   // why it is failing now, or empty
 
@@ -34,8 +34,8 @@ class Ledger {
   void recovered();
   Tally tally() const;
 
-  // `never` until the sink is closing. A wait must look at it at least every 100 ms, and end once it has
-  // passed.
+  // `never` until the sink is closing. Code that waits must check the deadline at least every 100 ms, and
+  // stop once it has passed.
   Timestamp deadline() const { return deadline_; }
   // A little earlier, so that a receiver that hangs leaves time to get the queue into a spool.
   Timestamp network_deadline() const { return network_deadline_; }
@@ -51,7 +51,7 @@ class Ledger {
   log::Limiter problem_lines_{1, minute};
 };
 
-// From an event in the app to its parcel, unless the queue is backed up.
+// The longest time from an event in the app to its parcel reaching the output, unless the queue is backed up.
 constexpr Nanos longest_transit = 2 * second;
 
 struct Parcel {
@@ -60,7 +60,7 @@ struct Parcel {
   std::vector<nettrace::Gap>
       earlier_gaps;  // what this sink's queue has dropped of the recording since its last parcel
 
-  // It tells only that the recording was still on at its time.
+  // A blank parcel has no events and no gaps. It only shows that the recording was still on at its time.
   bool is_blank() const { return batch->is_blank() && earlier_gaps.empty(); }
 };
 

@@ -14,7 +14,7 @@
 namespace ep::sinks {
 namespace {
 
-// Each holds its process's method map, which keep.size does not count.
+// Ended rings are limited, because each keeps its process's method map, which keep.size does not count.
 constexpr size_t max_ended_rings = 32;
 constexpr size_t max_ended_processes = 8;
 
@@ -73,7 +73,7 @@ class RingOutput : public Output {
     bytes_ += bytes;
     ledger_.delivered(parcel.batch->block.events, 0);
     forget_old(*ring, end_of(ring->parcels.back()));
-    // The largest ring is trimmed first, so a flood in one recording leaves each other an equal share.
+    // The largest ring is trimmed first, so a flood in one recording leaves the others an equal share.
     while (bytes_ > keep_.size) {
       const auto largest = std::ranges::max_element(rings_, {}, &Ring::bytes);
       // A keep.size below one batch still keeps one.
@@ -184,7 +184,8 @@ class RingOutput : public Output {
     return count > max_ended_rings || processes.size() > max_ended_processes;
   }
 
-  // The oldest empty ring, else the oldest clean exit, else the oldest crash. It is never the latest to end.
+  // The oldest empty ring, else the oldest clean exit, else the oldest crash. The ring that ended last is
+  // never chosen.
   RingList::iterator least_useful_ended() {
     const auto rank = [](const Ring& ring) {
       if (!ring.ending) return 3;

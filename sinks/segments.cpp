@@ -165,7 +165,8 @@ void Segments::end_all() {
 
 Timestamp Segments::tick(Series& series, Timestamp now) {
   const auto is_due = [&] { return series.has_current() && now >= series.segments.back().close_at; };
-  // An empty batch dates the end of a file that has had no recent events.
+  // A file without recent events gets an empty batch, so that its End event shows that the recording was
+  // still on.
   if (const Timestamp sure = now - longest_transit; is_due() && series.written_at < sure)
     add(series, {series.origin, empty_batch(sure, series.utc_offset), {}});
   if (is_due()) retire(series, now);

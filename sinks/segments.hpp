@@ -25,7 +25,7 @@ class Segments {
   // The recording's latest files that still exist.
   std::vector<std::string> end(const nettrace::OriginPtr& origin, nettrace::Ending ending);
   void end_all();
-  // Keeps what each open file has had written to it, and goes on in new files.
+  // Ends each open file with what has been written to it so far. Later events go into new files.
   void abandon_all();
   Timestamp tick(Timestamp now);
 

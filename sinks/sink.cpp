@@ -61,7 +61,7 @@ class Sink::State : public std::enable_shared_from_this<State> {
     return thread_started_ = true;
   }
 
-  // On the sink's thread. The files that hold the recording.
+  // Runs on the sink's thread, and returns the files that hold the recording.
   std::vector<std::string> end(const nettrace::OriginPtr& origin, nettrace::Ending ending) {
     if (auto untold = untold_.extract(origin)) {
       const Parcel gaps{origin, empty_batch(monotonic_now(), utc_offset_now()), untold.mapped().take()};
@@ -151,7 +151,7 @@ class Sink::State : public std::enable_shared_from_this<State> {
       delivery = output_->deliver(parcel);
     });
     if (!survived) {
-      // It is not tried again, as it may be the cause.
+      // The parcel is not tried again, because it may have caused the exception.
       ledger->dropped(parcel.batch->block.events);
       std::ignore = catch_exceptions([&] { untold_[parcel.origin].add_lost(parcel); });
     } else if (delivery.done) {
@@ -184,7 +184,7 @@ class Sink::State : public std::enable_shared_from_this<State> {
   bool given_up_ = false;
   bool thread_started_ = false;
   std::string thrown_;                          // the latest exception, until a delivery succeeds
-  std::map<nettrace::OriginPtr, Gaps> untold_;  // the parcels that exceptions have cost
+  std::map<nettrace::OriginPtr, Gaps> untold_;  // the parcels that were lost to exceptions
 };
 
 Sink::Sink(std::shared_ptr<Ledger> ledger, std::unique_ptr<Output> output, uint64_t queue_bytes)

@@ -9,8 +9,8 @@ namespace ep::sinks {
 // An output behind a queue that is bounded in bytes, on a thread of its own. No call here ever waits for the
 // output, so a slow sink costs the app and the other sinks nothing. A full queue drops the newest batch.
 // An exception from the output, or a thread that cannot be started, is a problem of this sink alone: events
-// are counted as dropped, and it tries again. Callbacks come from the sink's thread, unless nothing is queued
-// for them.
+// are counted as dropped, and it tries again. Callbacks come from the sink's thread, or at once from the
+// caller's if the request could not be queued.
 class Sink {
  public:
   // The output must report to `ledger`.
@@ -27,7 +27,8 @@ class Sink {
   // Runs after everything that is queued now. False if it will not run: the sink is closing, or has no
   // thread.
   bool run(std::function<void(Output&)> job);
-  // On the caller's thread while the output works on its own, so only for what that output guards itself.
+  // Calls `look` on the caller's thread while the sink's thread goes on. So `look` may read only what the
+  // output protects with a lock of its own.
   void inspect(const std::function<void(const Output&)>& look) const;
   // Delivers what it can until the deadline, and counts the rest as dropped.
   void close(Timestamp deadline, std::function<void()> closed);

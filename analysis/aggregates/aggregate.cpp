@@ -28,7 +28,8 @@ class Dispatcher {
     if (kind == Kind::own_gap) on_gap(nettrace::decode_gap(event));
   }
 
-  // An app's own events can be most of a trace, and need only be counted.
+  // Counts a block without dispatching its events, if no collector reads them, and otherwise returns false.
+  // This saves time, because an app's own events can be most of a trace.
   bool count_whole(const analysis::TraceFile& file, const nettrace::Block& block) {
     const auto is_only_counted = [&](nettrace::TypeCount count) {
       const nettrace::EventType& type = *(*block.types)[count.type_id];
@@ -69,7 +70,7 @@ class Dispatcher {
 
   void on_gap(const nettrace::Gap& gap) {
     using enum nettrace::GapReason;
-    // These never lose the end of a wait, a compilation or a pause.
+    // Gaps with these reasons never include the event that ends a wait, a compilation or a pause.
     if (gap.reason == kernel_buffer || gap.reason == undecodable || gap.reason == too_large) return;
     for (const CollectorPtr& collector : collectors_) collector->forget_unfinished();
   }
@@ -104,7 +105,8 @@ bool is_same_run(const analysis::TraceFile& ours, const analysis::TraceFile& oth
          std::abs(ours.utc_offset() - other.utc_offset()) < second && ours.span().overlaps(other.span());
 }
 
-// Other tools' files lack the runtime's instance id, so they join a process only when just one fits.
+// Other tools' files lack the runtime's instance id, so they are added to a process only if exactly one
+// process matches them.
 std::vector<analysis::TracedProcess> with_other_tools_joined(std::vector<analysis::TracedProcess> processes) {
   for (analysis::TracedProcess& foreign : processes) {
     if (!foreign.identity.instance.empty()) continue;

@@ -26,7 +26,8 @@ bool is_framework(std::string_view name) {
          name.find("IL_STUB") != std::string_view::npos;
 }
 
-// How a thread waits, throws or raises an event, which says nothing of why.
+// Whether this frame only implements a wait, a throw or the raising of an event. Such a frame does not show
+// which code caused it.
 bool is_mechanism(std::string_view name) {
   return starts_with_any(
              name, {"System.Threading.", "System.Runtime.", "System.Diagnostics.Tracing.", "Interop"}) ||
@@ -69,7 +70,8 @@ CallTree::Known CallTree::resolve(const nettrace::Event& event, nettrace::FrameN
     known.from = std::max(known.from, found.from);
     known.until = std::min(known.until, found.until);
 
-    // Addresses without a method would scatter the tree, so a run of them is one frame: its library.
+    // Consecutive addresses that have no method become one frame, named after their library. Otherwise each
+    // address would make a branch of its own.
     const std::string_view library = found.mapping ? file_name(found.mapping->path) : unnamed_code;
     const NameId name = names_.intern(found.method ? std::string_view(frame.text) : library);
     if (!found.method && name == nodes_[known.stack].name) continue;
@@ -108,7 +110,8 @@ std::optional<StackId> CallTree::child(StackId parent, NameId name, bool managed
 }
 
 std::vector<std::string> CallTree::frames(StackId stack) const {
-  // Of the frames inside a wait or a throw, only the one that was called is of interest.
+  // The frames that implement a wait or a throw are left out, except the outermost one, which shows what was
+  // called.
   const auto is_inside_mechanism = [&](const Node& node) {
     return node.site != Names::none && node.name != node.site && nodes_[node.parent].name != node.site &&
            is_mechanism(names_[nodes_[node.parent].name]);
@@ -156,7 +159,7 @@ Profile CallTree::profile(const StackTimes& stacks, Blame self) const {
   for (size_t stack = totals.size() - 1; stack > 0; --stack)
     accumulate(totals[nodes_[stack].parent], totals[stack]);
 
-  // Names are copied only for the nodes that can stay.
+  // Names are copied only for the nodes that are heavy enough to be in the flame graph.
   std::vector<Nanos> heaviest = totals;
   keep_largest(heaviest, std::identity{}, max_flame_nodes);
   const Nanos lightest = std::max<Nanos>(heaviest.back(), 1);

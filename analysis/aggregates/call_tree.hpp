@@ -28,7 +28,7 @@ class CallTree {
   struct Node {
     StackId parent = 0;
     NameId name = Names::none;
-    NameId site = Names::none;   // the innermost method of the app itself, else the most telling one
+    NameId site = Names::none;   // the innermost app method, else the innermost that is not is_mechanism()
     NameId entry = Names::none;  // what the thread was started to run
     bool site_is_app = false;
     bool waits = true;  // whether a thread that is sampled here is blocked
@@ -41,7 +41,7 @@ class CallTree {
 
   explicit CallTree(Names& names);
 
-  // `source` tells apart the namers, which may know different names.
+  // `source` identifies the namer in the cache, because each file's namer may name an address differently.
   StackId intern(const nettrace::Event& event, nettrace::FrameNamer& namer, const void* source);
   const Node& operator[](StackId stack) const { return nodes_[stack]; }
 

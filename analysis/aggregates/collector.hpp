@@ -41,7 +41,8 @@ CollectorPtr make_pool_collector(Workspace& work);
 CollectorPtr make_jit_collector(Workspace& work);
 CollectorPtr make_startup_collector(Workspace& work);
 
-// They finish in this order: waits need the threads' names, and the pool needs the waits.
+// Collectors finish in this order, because the wait collector needs the threads' names, and the pool
+// collector needs the waits.
 constexpr std::array collector_makers{
     make_thread_collector,     make_loss_collector,      make_counter_collector, make_gc_collector,
     make_allocation_collector, make_exception_collector, make_wait_collector,    make_cpu_collector,

@@ -7,7 +7,7 @@
 
 namespace ep::report {
 
-// Something that one thread did or suffered.
+// A span of time on one thread, such as a wait, a pause or a compilation.
 struct Moment {
   Timestamp start = 0;
   Nanos length = 0;
@@ -30,7 +30,7 @@ class Distribution {
   Nanos average() const { return count_ == 0 ? 0 : total_ / static_cast<Nanos>(count_); }
   Nanos percentile(unsigned percent) const;
   const Moment& longest() const { return longest_; }
-  // Of those that took `length` or more, as exact as a percentile.
+  // The sum of the lengths that are `length` or more. It is within 2%, as a percentile is.
   Nanos total_from(Nanos length) const;
   std::vector<uint64_t> decades() const;
 
@@ -50,10 +50,10 @@ class Distribution {
   std::vector<Bucket> buckets_;  // only those in use, ascending
 };
 
-// Sizes beyond this are damage.
+// A larger size can only come from a damaged trace.
 constexpr uint64_t max_believable_bytes = uint64_t{1} << 44;
 
-// Stops at the largest value, which a damaged trace can reach.
+// Adds without overflowing: the total stops at the largest value, which a damaged trace can reach.
 inline void accumulate(int64_t& total, int64_t amount) {
   if (__builtin_add_overflow(total, amount, &total)) total = never;
 }

@@ -6,7 +6,8 @@ namespace ep::report {
 
 constexpr size_t max_flame_nodes = 12'000;
 
-// Puts a tree whose parents come before their children in a FlameGraph's order, and drops the lightest nodes.
+// Sorts the nodes heaviest first, and keeps at most max_flame_nodes. In `nodes`, parents must come before
+// their children.
 FlameGraph heaviest_first(FlameGraph nodes);
 
 }  // namespace ep::report

@@ -25,7 +25,8 @@ struct Tally {
   int64_t amount = 0;
 };
 
-// What one of the runtime's counters added up to. It is cheap, so it stays on when events are throttled.
+// What one of the runtime's counters added up to. Counters are cheap, so they stay on when events are
+// throttled.
 struct Counted {
   uint64_t total = 0;
   Nanos observed = 0;
@@ -39,7 +40,7 @@ struct Counted {
 struct Counters {
   Counted throws;  // rethrows included
   Counted lock_waits;
-  bool is_native_aot = false;  // they say that the process has never compiled a method
+  bool is_native_aot = false;  // assumed when the counter of compiled methods is 0
 };
 
 struct GcSection {
@@ -67,7 +68,7 @@ struct AllocationSite {
 struct AllocationSection {
   int64_t bytes = 0;
   Nanos observed = 0;
-  bool may_be_skewed = false;  // from ticks, among which are small objects and ones of many kilobytes
+  bool may_be_skewed = false;  // the ticks name objects both under and over 8 KiB
   std::vector<AllocationSite> sites;
   Series series;
 };
@@ -166,7 +167,7 @@ struct Profile {
 
 struct CpuSection {
   uint64_t samples = 0;
-  bool estimated = false;  // no CPU clock: time outside known waits
+  bool estimated = false;  // without a CPU clock, all time outside known waits counts as CPU time
   Nanos observed = 0;
   Profile profile;
   std::vector<Tally> activities;
@@ -176,7 +177,7 @@ struct CpuSection {
 struct TimeUse {
   std::array<Nanos, use_count> totals{};
   std::array<Distribution, use_count> events;  // none for the CPU, which is sampled
-  Nanos cpu_in_other_uses = 0;                 // such as compiling, which is in two of the totals
+  Nanos cpu_in_other_uses = 0;                 // CPU time that is also in another total, such as compiling
 
   Nanos total() const {
     Nanos sum = 0;
@@ -208,7 +209,7 @@ struct Span {
 
 struct Timeline {
   uint64_t all_spans = 0;
-  std::vector<Span> spans;  // the longest of each use, in turns
+  std::vector<Span> spans;  // the longest of each use, then the second longest of each, and so on
 };
 
 struct StartupStep {
@@ -221,7 +222,7 @@ struct StartupStep {
 
 struct Startup {
   Nanos length = 0;
-  bool served_request = false;  // otherwise it runs to the end of the trace
+  bool served_request = false;  // if false, `length` runs to the end of the trace
   Distribution assembly_loads;
   Distribution jit;
   uint64_t precompiled_methods = 0;

@@ -9,16 +9,17 @@ namespace ep::report {
 
 using NameId = uint32_t;
 
-// Each text of a trace once, so that events can be counted by number. Long texts are shortened.
+// Gives each distinct text of a trace a number, so that events can be counted by number. Long texts are
+// shortened.
 class Names {
  public:
   static constexpr NameId none = 0;   // the empty text
-  static constexpr NameId other = 1;  // stands for all that are past a limit
+  static constexpr NameId other = 1;  // stands for every text that did not fit within a limit
   static constexpr size_t max_bytes = 300;
 
   Names();
 
-  // As intern() would keep it.
+  // The text shortened to max_bytes, as intern() stores it.
   static std::string bounded(std::string_view text);
 
   NameId intern(std::string_view text);

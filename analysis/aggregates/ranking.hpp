@@ -10,7 +10,7 @@ namespace ep::report {
 
 constexpr size_t max_rows = 100;
 
-// Sorts by size, largest first, and drops the rest.
+// Sorts by size, largest first, and keeps the first `count`.
 template <typename T, typename Size>
 void keep_largest(std::vector<T>& items, Size size, size_t count = max_rows) {
   std::stable_sort(items.begin(), items.end(),
@@ -25,7 +25,7 @@ class Longest {
  public:
   explicit Longest(size_t count) : count_(count) {}
 
-  // Ask first, so that most items need not be made.
+  // Whether an item of this length would be kept. Call add() only if so; most items then need not be built.
   bool takes(Nanos length) const { return heap_.size() < count_ || length > heap_.front().moment.length; }
 
   void add(T item) {

@@ -22,7 +22,7 @@ class RuntimeCounter {
   }
 
  private:
-  Buffer name_;  // as it is in the payload, of which it is the first field
+  Buffer name_;  // in UTF-16, to compare with the payload's first field
   nettrace::PayloadReader payload_;
   metrics::EventCounters counters_{true};
 };

@@ -56,7 +56,7 @@ std::string as_in_source(const std::string& method) {
   return method.substr(0, type_end) + "." + method.substr(open + 1, close - open - 1);
 }
 
-// Time that was not spent waiting for work comes first.
+// A sort key: first the time outside Use::wait, which is mostly idle waiting for work, then all the time.
 std::pair<Nanos, Nanos> importance(const TimeUse& time) {
   return {time.total() - time.totals[index_of(Use::wait)], time.total()};
 }

@@ -30,7 +30,7 @@ struct Thread {
   std::optional<Wait> lock;
   std::optional<Wait> wait;
   const analysis::TraceFile* collecting = nullptr;  // the file in which its collection began
-  std::optional<Timestamp> suspending_since;        // not for a collection
+  std::optional<Timestamp> suspending_since;        // for a reason other than a collection
   Timestamp last_sample = 0;
   StackId last_sampled_wait = 0;  // 0 if it ran at its last wall-time sample
 };

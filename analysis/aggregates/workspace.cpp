@@ -22,7 +22,8 @@ void Workspace::add_span(Use use, const Moment& moment, std::string_view label) 
 Nanos Workspace::time_covered(nettrace::Kind kind) const {
   const Nanos on = coverage.observed({kind});
   const Nanos off = on - coverage.collected({kind});
-  // A recording of rare events spans only those, which would make a short burst look like a steady state.
+  // A recording of rare events may last only from its first event to its last, so a short burst would look
+  // like a steady rate. The time is therefore at least 10 s, or the whole trace if that is shorter.
   return std::max(on, std::min(result.observed, 10 * second)) - off;
 }
 

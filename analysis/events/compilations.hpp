@@ -49,7 +49,8 @@ class CompilationTracker {
     return entry == by_thread_.end() || entry->second.empty() ? nullptr : &entry->second.back();
   }
 
-  // After a loss of events, which may have taken the ends of these.
+  // Drops the compilations whose origin meets `condition`. Call it after a loss, which may include their
+  // ends.
   template <typename Condition>
   void forget_if(const Condition& condition) {
     for (auto& [thread, nested] : by_thread_)

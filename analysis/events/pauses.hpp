@@ -64,7 +64,8 @@ class PauseTracker {
     if (!ended) ended = take(requested_, event.thread);
     if (!ended) ended.swap(current_);
     if (!ended || !ended->for_gc) return std::nullopt;
-    // A request made during another collection's pause waited for that, which has been counted.
+    // A request made during another collection's pause had to wait for that pause. That time has already been
+    // counted, so it is subtracted.
     Pause& pause = ended->pause;
     const Nanos overlap = std::max<Nanos>(std::min(last_end_, event.time) - pause.start, 0);
     pause.start += overlap;

@@ -10,7 +10,8 @@ namespace ep::analysis {
 bool throws_captured_exception(nettrace::Stack stack, Timestamp time, nettrace::FrameNamer& namer);
 
 // An exception that was put into a task without being thrown, as a socket's errors are, has no first throw.
-// So that it is still counted, a rethrow needs an earlier throw of the same type and message.
+// It must still be counted, so an event is a rethrow only after an earlier throw of the same type and
+// message.
 class RethrowDetector {
  public:
   // Equal for exceptions of the same type and message.

@@ -33,7 +33,8 @@ std::string_view gc_reason(uint32_t reason) {
   }
 }
 
-// The runtime picks one byte in 100 KiB at random, so a sampled object stands for its size over its chance.
+// The runtime picks one byte in 100 KiB at random, so a sample stands for the object's size divided by the
+// probability that such an object is picked.
 uint64_t bytes_behind_sample(uint64_t object_size) {
   constexpr double mean_distance = 100 * kibibyte;
   const double size = std::clamp(static_cast<double>(object_size), 1.0, 1e15);

@@ -60,7 +60,7 @@ struct ContentionStop {
 };
 ContentionStop decode_contention_stop(const nettrace::Event& event);
 
-// TaskWaitBegin, which an await raises too.
+// TaskWaitBegin: true if the thread blocks, and false for an await, which raises the same event.
 bool decode_task_wait_blocks(const nettrace::Event& event);
 
 // A pool worker's start, stop or wait: how many workers exist.

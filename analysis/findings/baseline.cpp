@@ -24,7 +24,7 @@ struct Measure {
 };
 
 Reading percentile_ms(const Distribution& lengths, unsigned percent) {
-  // Of fewer, the 99th percentile is just the one unluckiest case.
+  // With fewer than 200 values, the 99th percentile is just the longest or second longest one.
   const uint64_t needed = percent > 50 ? 200 : 1;
   return lengths.count() < needed ? Reading{} : ratio(lengths.percentile(percent), millisecond);
 }

@@ -16,7 +16,7 @@ std::string in_method(const std::string& method);             // " in Shop.Cart.
 
 double per_second(uint64_t amount, Nanos time);
 std::string whole_per_second(uint64_t amount, Nanos time);
-// The product, which stops short of overflowing.
+// `count` times `each`, capped so that it cannot overflow.
 Nanos cost_of(uint64_t count, Nanos each);
 
 }  // namespace ep::report

@@ -19,7 +19,7 @@ bool is_secret_key(std::string_view key) {
   return std::ranges::any_of(endings, [&](std::string_view ending) { return lowered.ends_with(ending); });
 }
 
-// A quoted value may hold the semicolon that would otherwise end it, and its quote doubled.
+// A value ends at a semicolon, except inside quotes. There a doubled quote stands for one quote.
 size_t end_of_setting(std::string_view text, size_t start) {
   size_t at = text.find_first_not_of(' ', start);
   if (at < text.size() && (text[at] == '"' || text[at] == '\'')) {

@@ -14,8 +14,8 @@ std::optional<double> parse_number(std::string_view text);
 // "0.5=20;0.95=31". Nothing if any part cannot be read.
 std::optional<std::vector<Quantile>> parse_quantiles(std::string_view text);
 
-// "key=value,key=value", sorted by key and with no escaping. A comma starts a new tag only if a later key
-// follows it.
+// "key=value,key=value", sorted by key and with no escaping. A comma starts a new tag only if the key after
+// it sorts after the previous key.
 Labels parse_tags(std::string_view text);
 // An EventCounter's "key:value,key:value", in no order.
 Labels parse_metadata(std::string_view text);

@@ -43,7 +43,8 @@ constexpr auto runtime_counters = std::to_array<RuntimeCounter>({
 constexpr auto collection_counters =
     std::to_array<std::string_view>({"gen-0-gc-count", "gen-1-gc-count", "gen-2-gc-count"});
 
-// Some runtimes send an extra sample just after a regular one. An average over no time is noise.
+// Some runtimes send an extra sample just after a regular one. An average over less than this many seconds is
+// meaningless, and is ignored.
 constexpr double shortest_average = 0.02;
 constexpr double longest_interval = 1e6;
 
@@ -92,7 +93,8 @@ bool EventCounters::observe_runtime_counter(const std::string& counter, Reading 
 }
 
 // The runtime counts a collection in every generation that it covers, OpenTelemetry only in the oldest. The
-// three counts come in order, each read at its own moment, so a difference can be negative until the next.
+// three counts come in order, each read at its own moment, so a difference can be negative. It is then
+// carried over to the next interval.
 void EventCounters::observe_collections(size_t generation, const Reading& reading, const Observe& out) {
   collections_.at(generation) += reading.value;
   if (generation > 0) collections_.at(generation - 1) -= reading.value;

@@ -17,7 +17,7 @@ class Extractor {
 
   // False for an event that should have held a value, but whose value could not be read.
   bool observe(const nettrace::Event& event, const Observe& out);
-  // After a loss of events.
+  // Call it after a loss of events, which may include the end of a pause or a compilation.
   void forget_unfinished();
 
  private:

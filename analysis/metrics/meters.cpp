@@ -76,7 +76,8 @@ bool Meters::observe(const nettrace::Event& event, const nettrace::PayloadReader
 
 MetricPtr Meters::metric_of(const nettrace::PayloadReader& payload, Instrument instrument) {
   const auto key = meter_and_name(payload);
-  // Our own description goes first: the runtime declares two levels of the thread pool as counters.
+  // Our built-in definition is preferred, because the runtime wrongly declares two levels of the thread pool
+  // as counters.
   if (MetricPtr known = key.first == "System.Runtime" ? built_in_metric(key.second) : nullptr) return known;
   const auto description = descriptions_.find(key);
   return std::make_shared<Metric>(

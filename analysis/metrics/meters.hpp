@@ -1,4 +1,5 @@
-// Reads the events of System.Diagnostics.Metrics. Their fields differ between versions, so it goes by name.
+// Reads the events of System.Diagnostics.Metrics. Their fields differ between versions, so they are found by
+// name.
 #pragma once
 
 #include <map>

@@ -46,7 +46,8 @@ struct Reading {
   std::vector<Quantile> quantiles;
 };
 
-// One built-in metric can come by several ways at once. Only the best one counts.
+// A built-in metric can have several of these sources at once. Only the best counts; they are listed worst
+// first.
 enum class Quality : uint8_t { stand_in, event_counter, meter, event };
 
 struct Observation {

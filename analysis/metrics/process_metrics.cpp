@@ -62,7 +62,8 @@ void ProcessMetrics::end(Source source) {
     }
   }
   if (!has_sources()) return;  // what is left are the process's last values
-  // A total stays true when nothing adds to it. A level does not.
+  // Levels that have lost their last source are removed, because they would go out of date. Totals stay
+  // valid.
   erase_entries(
       [](const Entry& entry) { return is_level(*entry.series.metric) && !entry.copies.has_source(); });
 }
@@ -97,7 +98,7 @@ void ProcessMetrics::take(Source source, const Observation& observation) {
 
 bool ProcessMetrics::is_best_quality(Family& family, Source source, Quality quality) {
   if (quality < family.quality && !family.sources.empty()) return false;
-  if (quality > family.quality) family.entries.clear();  // or what both ways have seen would count twice
+  if (quality > family.quality) family.entries.clear();  // else events that both sources saw count twice
   if (quality != family.quality) family.sources.clear();
   family.quality = quality;
   family.sources.insert(source);

@@ -50,7 +50,7 @@ class ProcessMetrics {
     Series series;
     SingleCopy<Reading> copies;
     Timestamp stale_at = never;   // by the events' clock
-    Timestamp hidden_at = never;  // by ours, since a frozen app sends no event that would show the time
+    Timestamp hidden_at = never;  // by the daemon's clock, because a frozen app's events stop
   };
   struct Family {
     std::map<Labels, Entry> entries;

@@ -16,7 +16,7 @@ class Registry {
     UtcTime started = utc_now();
   };
 
-  // `after_gap` is for a loss that the batch does not tell of itself.
+  // `after_gap` is for a loss that is not listed in the batch's own gaps.
   void observe(Source source, const nettrace::OriginPtr& origin, const nettrace::Batch& batch,
                bool after_gap);
   // If that was its last recording the process is removed, and given back with its final values.

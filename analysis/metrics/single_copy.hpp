@@ -14,7 +14,8 @@ using Source = const void*;
 //
 // Each session stamps its copy of an event with a time of its own, so copies cannot be matched. Instead one
 // recording leads, and only its items count. Another takes over when the leader ends or has nothing for a
-// second, and brings what it saw meanwhile. A change of leader can miss `skew` of items, and doubles none.
+// second, and its items since the leader's last one then count. A change of leader can miss items within
+// `skew` of that one, but never counts an item twice.
 template <typename Item>  // with a member `time`
 class SingleCopy {
  public:

@@ -84,7 +84,8 @@ size_t find_route_value(std::string_view path, std::string_view value, std::stri
 
 std::string route_of(std::string_view path, std::string_view route_values) {
   std::string route = without_percent_escapes(path.substr(0, max_route_bytes));
-  // From the last, as a route's fixed words mostly come first, and a value may equal one.
+  // Values are replaced from the last to the first, because a value may equal one of the route's fixed words,
+  // and those mostly come first.
   std::string_view rest = route_values.substr(0, max_route_bytes);
   while (rest.ends_with(']')) {
     const size_t separator = rest.rfind("],[");
@@ -97,7 +98,7 @@ std::string route_of(std::string_view path, std::string_view route_values) {
     const std::string_view key = pair.substr(0, comma);
     const std::string_view value = pair.substr(comma + 2);
     if (key == "controller" || key == "action" || key == "area" || key == "page")
-      continue;  // they are the route
+      continue;  // these are fixed parts of the route
     size_t at = find_route_value(route, value, "/");
     if (at == std::string::npos) at = find_route_value(route, value, "/.-_,:@");
     if (at != std::string::npos) route.replace(at, value.size(), fmt::format("{{{}}}", key));
@@ -185,7 +186,7 @@ void ActivityTracker::name_request(const nettrace::Event& event) {
   const DiagnosticPayload payload(event);
   if (spells(payload.name(), "Microsoft.AspNetCore.Routing.EndpointMatched")) {
     const Bytes method = payload.argument("Method");
-    if (method.empty()) return;  // somebody else's spec
+    if (method.empty()) return;  // another tool's filter asked for this event, without Method
     request.name = intern(to_utf8(method) + ' ' +
                           route_of(to_utf8(payload.argument("Path")), to_utf8(payload.argument("RV"))));
   } else if (spells(payload.name(), "Microsoft.AspNetCore.Mvc.BeforeAction")) {

@@ -29,7 +29,7 @@ struct ProfileEntry {
 
 struct Profile {
   ProfileKind kind = ProfileKind::cpu;
-  bool estimated = false;  // waiting threads were told by their frames, not by a CPU clock
+  bool estimated = false;  // waiting threads were recognised by their frames, not by a CPU clock
   std::vector<ProfileEntry> entries;
 };
 

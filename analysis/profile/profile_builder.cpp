@@ -25,7 +25,7 @@ std::vector<std::string> fixed_texts() {
   return {"", "(other stacks)", "(no stack)"};
 }
 
-// Damage must not overflow a sum.
+// The value is capped, so that a damaged trace cannot overflow a sum.
 int64_t as_weight(uint64_t value) {
   return static_cast<int64_t>(std::min<uint64_t>(value, 1'000'000'000'000'000));
 }

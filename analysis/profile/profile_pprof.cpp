@@ -9,7 +9,8 @@
 namespace ep::analysis {
 namespace {
 
-// The names are those of Go's profiles where it has the kind. Pyroscope files a profile by them.
+// The names are those of Go's profiles, for the kinds that Go has. Pyroscope classifies a profile by these
+// names.
 struct SampleTypes {
   std::string_view count;  // empty where the value is the count
   std::string_view value;
@@ -134,7 +135,7 @@ class PprofWriter {
 
   void write_locations() {
     {
-      // It says that the frames have their names, or pprof would look for a binary.
+      // This mapping says that the frames are already named. Without it pprof would look for a binary.
       protozero::pbf_writer mapping(out_, 3);
       mapping.add_uint64(1, 1);
       mapping.add_int64(5, string(profiles_.processes.size() == 1 ? profiles_.processes.front().name : ""));
@@ -168,7 +169,8 @@ void add_parts(const Profiles& profiles, const Profile& profile, std::span<const
                PprofLimits limits, std::vector<PprofPart>& parts) {
   if (entries.size() <= limits.samples) {
     const Profile part{profile.kind, profile.estimated, {entries.begin(), entries.end()}};
-    // Pyroscope takes profiles of one series with the same millisecond for copies of each other.
+    // Each part starts a millisecond later, because Pyroscope treats profiles of one series that start in the
+    // same millisecond as duplicates.
     const Nanos delay = static_cast<Nanos>(parts.size()) * millisecond;
     const std::string bytes = PprofWriter(profiles, ProcessLabels::omit, delay).write({&part, 1});
     if (bytes.size() <= limits.bytes || entries.size() == 1) {

@@ -23,7 +23,8 @@ Nanos skew_between(const TraceFile& a, const TraceFile& b) {
   return same_policy(a, b) ? 0 : 2 * millisecond;
 }
 
-// Where a file has CPU samples, its stacks may be theirs alone.
+// Of two overlapping files, the one with the greater merit is counted. A file with CPU samples ranks lower,
+// because the samples may be its only events that have stacks.
 auto merit(const TraceFile& file) {
   return std::tuple(file.has_stacks, !file.holds(Kind::sample), file.is_ours, !file.dump_reason);
 }
@@ -41,10 +42,11 @@ uint64_t number_in_series(const TraceFile& file) {
   return number;
 }
 
-// In a flood a file's first events can be older than the last ones of the file before, and are no repeats.
+// Whether `next` is the file that rotation began after `file`. In a flood its first events can be older than
+// the last ones of `file`, although they are not duplicates.
 bool is_continued_by(const TraceFile& file, const TraceFile& next) {
   if (!ended(file, Ending::continued) || !same_policy(file, next)) return false;
-  // Two sinks that share a folder can have neighbouring numbers too, and repeat each other for longer.
+  // Files of two sinks that share a folder can have consecutive numbers too, but those overlap for longer.
   const Nanos overlap = file.busy_span().second - next.busy_span().first;
   const Nanos both = next.busy_span().second - file.busy_span().first;
   return overlap < std::min(both / 2, 2 * second) &&
@@ -57,7 +59,7 @@ bool are_rivals(const TraceFile& a, const TraceFile& b) {
   const Stretch in_a = a.busy_span();
   const Stretch in_b = b.busy_span();
   if (in_a.first > in_b.second + skew || in_b.first > in_a.second + skew) return false;
-  // Rotation can part two events of the same time.
+  // Files that only touch do not overlap: rotation can put two events with the same time in different files.
   if (skew == 0 && in_a != in_b && (in_a.first == in_b.second || in_b.first == in_a.second)) return false;
   if (is_continued_by(a, b)) return false;
   // The reader has already dropped what a dump repeats of its own policy.
@@ -68,7 +70,7 @@ bool differ_in_sample_clock(const TraceFile& a, const TraceFile& b) {
   return a.sample_clock && b.sample_clock && a.sample_clock != b.sample_clock;
 }
 
-// `end` is that of all the process's files.
+// `end` is the latest time in any of the process's files.
 Timestamp recorded_until(const TraceFile& file, Timestamp end) {
   if (ended(file, Ending::process_exited) || ended(file, Ending::process_vanished)) return end;
   // An open file that has gone quiet is still recording, but its next event may be on its way.
@@ -146,8 +148,8 @@ Coverage::Coverage(const TracedProcess& process, Timestamp start, Timestamp end)
   }
 }
 
-// A rival that takes nothing more than the previous one is left out. Otherwise thousands of overlapping files
-// would each list all the others.
+// A rival is not listed if the previously listed one covers the same types of event and the same time.
+// Otherwise thousands of overlapping files would each list all the others.
 void Coverage::add_rival(const TraceFile& file, const TraceFile& rival) {
   std::vector<const TraceFile*>& rivals = places_[index(file)].rivals;
   if (!rivals.empty()) {

@@ -23,7 +23,8 @@ class Coverage {
   // Whether any event is likely to be in two of the files.
   bool has_repeats() const;
 
-  // For a file of wall-time samples: whether another has samples of CPU time then, which are better.
+  // For a file of wall-time samples: whether another file has CPU-time samples at `time`. Those are
+  // preferred.
   bool has_cpu_samples_beside(const TraceFile& file, Timestamp time) const;
 
   // Until when the file's recording went on, in that file or the ones that continue it.
@@ -40,7 +41,7 @@ class Coverage {
     Timestamp recording_end = 0;
     size_t contents = 0;                   // equal for files that hold the same types of event
     std::vector<const TraceFile*> rivals;  // better files that overlap it
-    std::unordered_map<uint64_t, std::vector<Stretch>> taken;  // by type
+    std::unordered_map<uint64_t, std::vector<Stretch>> taken;  // by type: when a rival's events count instead
     std::vector<Stretch> cpu_sampled;                          // by other files, where this one has wall time
   };
 

@@ -15,7 +15,7 @@ using Shape = nettrace::Value::Shape;
 constexpr size_t cached_stack_count = 509;
 constexpr size_t max_cached_stack_bytes = 16384;
 
-// JSON has no numbers for these three.
+// JSON has no numbers for NaN and the two infinities, so they are written as strings.
 template <typename Real>
 void write_real(JsonText& out, Real value) {
   if (std::isfinite(value)) return out.number(value);
@@ -23,7 +23,7 @@ void write_real(JsonText& out, Real value) {
   out.raw(value > 0 ? "\"Infinity\"" : "\"-Infinity\"");
 }
 
-// Whatever .NET's DateTime holds, which is more than UtcTime does.
+// This does not use UtcTime, because .NET's DateTime has a wider range.
 std::string date_text(const nettrace::Value& value) {
   constexpr int64_t ticks_per_second = 10'000'000;
   constexpr time_t seconds_from_1601_to_1970 = 11'644'473'600;

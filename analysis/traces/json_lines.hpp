@@ -47,7 +47,7 @@ class JsonLineWriter {
   void write_stack(const nettrace::Event& event);
   void write_activity(const nettrace::Event& event);
 
-  std::string process_;  // the members that say who it is
+  std::string process_;  // the members that identify the process and the policy
   std::string ending_;   // the labels, and the end of the line
   std::shared_ptr<const nettrace::MethodMap> names_;
   nettrace::FrameNamer namer_;
@@ -55,7 +55,7 @@ class JsonLineWriter {
   JsonText out_;
 
   std::unordered_map<uint64_t, Layout> layouts_;
-  std::array<std::pair<uint64_t, const Layout*>, 64> recent_layouts_{};  // spares the map's division
+  std::array<std::pair<uint64_t, const Layout*>, 64> recent_layouts_{};  // a fast cache of layouts_
   std::vector<NamedStack> stacks_;                                       // a cache, by hash
   int64_t second_ = 0;
   std::string second_text_;

@@ -24,7 +24,7 @@ constexpr bool needs_no_escape(uint32_t code) {
   return code >= 0x20 && code < 0x7F && code != '"' && code != '\\';
 }
 
-// Whether that holds for each of four UTF-16 units.
+// Whether needs_no_escape() holds for each of four UTF-16 units.
 constexpr bool none_needs_escape(uint64_t units) {
   constexpr uint64_t each = 0x0001000100010001;
   if ((units & (0xFF80 * each)) != 0) return false;
@@ -74,7 +74,7 @@ void JsonText::string(std::string_view utf8) {
     }
     const std::string_view before = utf8;
     const char32_t code = take_code_point(utf8);
-    if (code < 0xA0) {  // terminals act on these too
+    if (code < 0xA0) {  // C1 control characters, which terminals also obey
       raw("\\u00");
       hex(static_cast<uint8_t>(code));
     } else {
@@ -126,7 +126,7 @@ void JsonText::guid_string(const Guid& guid) {
   constexpr std::string_view blank = R"("________-____-____-____-____________")";
   char* const out = room(blank.size());
   std::memcpy(out, blank.data(), blank.size());
-  const Guid local = guid;  // which the writes cannot alias
+  const Guid local = guid;  // a copy, so that the compiler knows that the writes do not change it
 #pragma GCC unroll 16
   for (size_t i = 0; i < order.size(); ++i)
     std::memcpy(out + places[i], &hex_pairs[local.bytes[order[i]]], 2);

@@ -7,7 +7,7 @@
 namespace ep::analysis {
 
 // Builds JSON quickly, keeping its memory from use to use. Whatever it is given, strings come out as valid
-// UTF-8 without control characters. The punctuation is the caller's.
+// UTF-8 without control characters. The caller writes the braces, commas and colons.
 class JsonText {
  public:
   std::string_view view() const { return {text_.data(), size_}; }

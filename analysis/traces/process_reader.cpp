@@ -12,7 +12,8 @@ constexpr size_t max_named_threads = 100'000;
 constexpr size_t max_held_descriptors = 32;
 constexpr size_t max_held_name_bytes = size_t{64} << 20;
 
-// Whether a file has an event of a dump of the same policy. It lacks those that its sink had to drop.
+// Whether `file` also holds this event from a dump of the same policy. The file lacks the events that its
+// sink had to drop.
 bool also_holds(const TraceFile& file, const nettrace::Event& dumped) {
   if (dumped.time < file.first || dumped.time > file.last) return false;
   if (dumped.type->kind == nettrace::Kind::own_gap || dumped.time < file.busy_span().first) return true;
@@ -110,7 +111,7 @@ void ProcessReader::put_back(std::unique_ptr<OpenFile> opened) {
   }
   const std::optional<Error>& error = opened->input.error();
   if (error && error->code == ENOENT) {
-    // In a folder that is at its limit, retention does this all the time.
+    // This is no error: in a folder that is at its size limit, retention deletes files all the time.
     log::warning("{} was deleted before it could be read, so its events are left out", opened->file.path);
   } else if (error && !opened->file.damage) {
     errors_.push_back(fail("{}: {}", opened->file.path, error->message));

@@ -48,7 +48,7 @@ class ProcessReader {
 
   // Of the files opened so far.
   const ThreadNames& thread_names() const { return threads_; }
-  // Of files that could be read when they were found, and now cannot. Deleted ones are only logged.
+  // Errors of files that could be read when they were found, and now cannot. A deleted file is only logged.
   const std::vector<Error>& errors() const { return errors_; }
 
  private:

@@ -67,7 +67,7 @@ struct TraceFile {
   bool has_end_tag = false;
   uint64_t whole_bytes = 0;     // up to the end of the last whole block
   bool is_open = false;         // a daemon is still writing it
-  bool truncated = false;       // damage, an End event that says so, or no end tag in a file that is not open
+  bool truncated = false;       // damaged, marked CutShort, or closed without an end tag
   std::optional<Error> damage;  // with the path and the offset; what is before it can be read
 
   std::vector<nettrace::ClockStep> clock_steps;  // in time order

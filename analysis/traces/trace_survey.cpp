@@ -49,8 +49,7 @@ bool describes_file(const nettrace::EventType& type) {
          type.kind == Kind::process_info || is_runtime_information(type);
 }
 
-// The daemon holds a lock on each file that it is writing, which tells that from one that a killed daemon
-// left.
+// The daemon holds a lock on each file that it is writing. A killed daemon's leftover file has no lock.
 bool is_being_written(const std::string& path) {
   if (!path.ends_with(".partial")) return false;
   const auto file = open_file(path, O_RDONLY);

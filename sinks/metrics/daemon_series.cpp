@@ -19,7 +19,7 @@ class SeriesList {
     all_.push_back({.metric = metric_, .labels = std::move(labels), .value = static_cast<double>(value)});
   }
 
-  // Those at 0 too, so that a query for an increase sees the first loss.
+  // Reasons with a count of 0 are included, so that a query for an increase sees the first loss.
   void add_by_reason(const Labels& labels, const std::array<uint64_t, nettrace::gap_reason_count>& counts) {
     for (size_t index = 0; index < counts.size(); ++index) {
       Labels with_reason = labels;

@@ -6,8 +6,8 @@
 
 namespace ep::sinks {
 
-// Names that would be alike in Prometheus get a number, "_2" and so on. It remembers which has which, so a
-// name keeps its meaning from scrape to scrape.
+// Names that would be alike in Prometheus get a number, "_2" and so on. This class remembers each metric's
+// number, so a name keeps its meaning from scrape to scrape.
 class Exposition {
  public:
   std::string render(const metrics::Registry& registry, const DaemonStats* daemon);

@@ -156,7 +156,7 @@ void add_summary(pbf_writer& scope, std::span<const Series> series, UtcTime now)
 using ValueIterator = std::span<const nettrace::Value>::iterator;
 using Shape = nettrace::Value::Shape;
 
-// A text field of a meter or a counter, with the secrets hidden that its metric hides.
+// A text field of a meter or a counter, with secrets hidden in the same way as in metrics.
 std::string masked_text(const nettrace::Value& value) {
   const std::string& name = value.field->name;
   const std::string text = value.as_text();
@@ -238,7 +238,8 @@ metrics::Labels process_resource(const nettrace::ProcessIdentity& process) {
 metrics::Labels daemon_resource(const std::map<std::string, std::string>& labels,
                                 const std::string& instance) {
   std::map<std::string, std::string> others = labels;
-  std::erase_if(others, [](const auto& label) { return label.first.starts_with("service."); });  // the app's
+  // The service.* labels name the app, not the daemon.
+  std::erase_if(others, [](const auto& label) { return label.first.starts_with("service."); });
   return with_labels({{"service.name", own_scope}, {"service.instance.id", instance}}, others);
 }
 

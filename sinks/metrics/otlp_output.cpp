@@ -8,7 +8,7 @@
 namespace ep::sinks {
 namespace {
 
-// OTLP's own list. It has neither 408 nor 500.
+// The statuses that the OTLP specification says to retry. They include neither 408 nor 500.
 bool otlp_retries(int status) {
   return status == 429 || status == 502 || status == 503 || status == 504;
 }

@@ -35,7 +35,7 @@ class Logs {
  private:
   struct Recording {
     LogEncoder encoder;
-    Gaps untold;  // losses that no accepted record has told of
+    Gaps untold;  // losses that the receiver has not yet had a Gap record for
   };
   struct Part {
     std::string records;

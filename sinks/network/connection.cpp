@@ -262,7 +262,8 @@ class Connector::State {
       tls_settings_expire_ = monotonic_now() + tls_settings_lifetime;
     }
     Status started = connection.start_tls(*tls_settings_, address_.host, deadline);
-    // A refused client certificate shows only after the handshake, so one is always read afresh.
+    // A refused client certificate shows only after the handshake, so with a client certificate the files are
+    // read again for every connection.
     if (!started || !tls_.cert_file.empty()) tls_settings_expire_ = 0;
     return started;
   }

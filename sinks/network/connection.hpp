@@ -12,7 +12,7 @@ class Connection {
  public:
   virtual ~Connection() = default;
 
-  // `patience` is how long the receiver may take nothing. After a failure, write no more.
+  // It fails if the receiver accepts no bytes for `patience`. After a failure, write no more.
   virtual Status write(Bytes bytes, Nanos patience) = 0;
   // 0 at the end.
   virtual Result<size_t> read_some(std::span<uint8_t> into, Timestamp deadline) = 0;

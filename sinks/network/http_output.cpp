@@ -51,7 +51,7 @@ class HttpOutput : public Output {
 
   Timestamp tick(Timestamp now) override {
     if (!spool_usable()) return now + 5 * second;
-    // Once closing, the time goes first to getting the queue onto the disk.
+    // While the sink is closing, uploads wait for finish(), so that the queue is written to disk first.
     const Timestamp spool_due = spool_.tick(now);
     count_inherited();
     if (ledger_.deadline() != never || next_file() == nullptr) return spool_due;

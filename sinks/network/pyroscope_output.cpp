@@ -10,8 +10,8 @@
 namespace ep::sinks {
 namespace {
 
-// By default the server refuses over 16,000 samples. It answers 429 for ever to over 2 MB before compression,
-// its largest burst, so half of that leaves room for other senders.
+// By default the server refuses a profile of over 16,000 samples. It always answers 429 to one of over 2 MB
+// before compression, which is its burst limit. We use half of that, to leave room for other senders.
 constexpr analysis::PprofLimits pyroscope_limits{.samples = 16'000, .bytes = 1'000'000};
 // A server with a smaller burst never takes the larger profiles. One is dropped when it has been answered 429
 // this many times although others were accepted in between.

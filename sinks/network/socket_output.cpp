@@ -22,7 +22,7 @@ class SocketOutput : public Output {
       return {};
     std::unique_ptr<Connection>& connection = connection_of(stream);
     if (const Status open = connection ? connection->check_open() : Status{}; !open) {
-      // Nothing is known to be lost, but what the receiver had not yet read is.
+      // Whatever the receiver had not yet read is lost, but it cannot be counted.
       ledger_.problem(open.error().message);
       disconnect(stream);
     }
@@ -83,7 +83,8 @@ class SocketOutput : public Output {
     auto made = connector_.connect(socket_connect_timeout);
     if (!made) return made.error();
     // A proxy with nothing behind it accepts and then closes, and TLS 1.3 refuses our certificate only after
-    // the handshake has ended for us. Either would swallow a batch, so a receiver first has to stay a moment.
+    // the handshake has ended for us. Either would lose a batch unnoticed, so after a failure, and at first,
+    // a new connection must stay open for a moment before it is used.
     const Nanos wait = proven_ ? 0 : std::min(monotonic_now() - start + 100 * millisecond, second);
     Status open = (*made)->check_open(wait);
     proven_ = static_cast<bool>(open);

@@ -32,8 +32,8 @@ class AllocationCollector : public Collector {
 void AllocationCollector::observe(const nettrace::Event& event) {
   const analysis::Allocation allocation = analysis::decode_allocation(event);
   if (allocation.bytes == 0 || allocation.bytes > max_believable_bytes) return;
-  // Ticks come at a fixed distance, so a loop that takes turns between two sizes can keep hitting one of
-  // them. The large object heap has ticks of its own.
+  // A tick comes every 100 KB, so in a loop that alternates between two sizes it can always fall on the same
+  // one. The large object heap is not affected, because its ticks are counted separately.
   if (event.type->kind == nettrace::Kind::allocation_tick && allocation.on_small_object_heap)
     (allocation.object_size >= 8 * kibibyte ? ticked_big_ : ticked_tiny_) = true;
   const StackId stack = work_.stack_of(event);

@@ -20,7 +20,7 @@ class LossCollector : public Collector {
   void finish() override {
     Aggregates& result = work_.result;
     for (const analysis::TraceFile& file : work_.process.files) {
-      // Our own files tell of their losses in events.
+      // Our own files are skipped, because their losses have already been counted from their Gap events.
       if (!file.is_ours && file.lost > 0 && file.first <= result.end && file.last >= result.start)
         add("", {nettrace::GapReason::runtime_buffer, file.lost});
     }

@@ -34,7 +34,7 @@ class PoolCollector : public Collector {
   Workspace& work_;
   PoolSection& pool_;
   RuntimeCounter worker_counter_{"threadpool-thread-count"};
-  std::optional<uint32_t> workers_;  // that exist
+  std::optional<uint32_t> workers_;  // how many exist, as opposed to the target
   uint32_t target_ = 0;
   std::deque<Timestamp> recent_growth_;
   Timestamp next_look_ = 0;
@@ -94,7 +94,7 @@ void PoolCollector::on_adjustment(const nettrace::Event& event, const analysis::
   pool_.burst = {recent_growth_.front(), event.time - recent_growth_.front(), event.thread};
 }
 
-// 0 unless the thread waits inside a work item.
+// The stack at which the thread is waiting inside a work item, or 0 if it is not.
 StackId PoolCollector::blocked_work_item(const Thread& thread, Timestamp time) const {
   constexpr Nanos sample_holds_for = 5 * second;  // a sampler with a budget runs in short windows
   StackId stack = time - thread.last_sample <= sample_holds_for ? thread.last_sampled_wait : 0;
@@ -105,8 +105,8 @@ StackId PoolCollector::blocked_work_item(const Thread& thread, Timestamp time) c
   return node.in_work_item || (node.is_cut && thread.role == Role::pool) ? stack : 0;
 }
 
-// Waits explain a growth only if they hold half of the workers at that moment. Otherwise the blocking call
-// was not recorded, and any wait that was is a bystander.
+// Waits are blamed for the pool's growth only if at least half of the workers are waiting at that moment.
+// Otherwise the call that blocks them was not recorded, and the recorded waits are unrelated.
 void PoolCollector::look_at_workers(Timestamp time) {
   if (time < next_look_) return;
   next_look_ = time + 100 * millisecond;

@@ -137,7 +137,8 @@ void StartupCollector::on_assembly_stop(const nettrace::Event& event) {
                             static_cast<uint32_t>(open->second.size())});
 }
 
-// .NET Core 3.1 has only this event for a load, and none for its own start.
+// .NET Core 3.1 sends only this event for a load, and no event when the runtime starts. So the load of
+// System.Private.CoreLib is taken as the start.
 void StartupCollector::on_assembly(const nettrace::Event& event) {
   std::string name = simple_name(to_utf8(analysis::decode_assembly_name(event)));
   saw_runtime_start_ = saw_runtime_start_ || name == "System.Private.CoreLib";

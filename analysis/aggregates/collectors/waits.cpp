@@ -4,10 +4,11 @@
 namespace ep::report {
 namespace {
 
-// Set in a holder that is a managed thread id, because its OS id is not known.
+// This bit marks a lock holder's id as a managed thread id, which is used when its OS id is not known.
 constexpr uint64_t managed_holder = uint64_t{1} << 63;
 
-// A wait that never ended may be the worst of all, unless its end was lost: other tools do not say when.
+// Whether a wait without an end event really went on. Such a wait may be the longest of all, so it counts.
+// But another tool's file does not say when it lost events, so after any loss the end may just be missing.
 bool is_certain(const std::optional<Thread::Wait>& wait) {
   return wait && (wait->file->is_ours || wait->file->lost == 0);
 }
@@ -198,7 +199,8 @@ void WaitCollector::finish() {
   list_sites(wait_sites_, result.waits);
   result.locks.observed = work_.time_covered(nettrace::Kind::contention_start);
 
-  // Samples see every kind of wait. Events without stacks make no graph.
+  // Samples are preferred, because they see every kind of wait. A size of 1 means that there was only the
+  // empty stack, which gives no graph.
   result.blocked_is_sampled = work_.sampled_waits.times().size() > 1;
   const StackTimes& fullest = result.blocked_is_sampled ? work_.sampled_waits : work_.recorded_waits;
   if (fullest.times().size() > 1) result.blocked = work_.tree.profile(fullest, CallTree::Blame::site);

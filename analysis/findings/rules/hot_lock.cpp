@@ -75,7 +75,8 @@ Findings find_hot_locks(const Aggregates& process) {
       found.emplace_back(hot_site(process, site));
   }
   const Counted& counter = process.counters.lock_waits;
-  // Where every wait was recorded, their lengths have already shown that they do not matter.
+  // The counter is used only if waits are missing. If all were recorded, is_hot() has already judged them by
+  // their lengths.
   if (found.empty() && misses_lock_waits(process) && counter.total >= 5000 && counter.peak_per_second >= 1000)
     found.emplace_back(counted_waits(process));
   return found;

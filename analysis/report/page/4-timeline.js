@@ -168,5 +168,5 @@ class Timeline {
   }
 }
 
-/** That of the process on show. @type {Timeline | undefined} */
+/** The timeline of the process that is shown. @type {Timeline | undefined} */
 let timeline;
