@@ -44,7 +44,9 @@ void Redactor::redact_json_fields() {
     auto object = nlohmann::ordered_json::parse(value.as_text(), nullptr, false);
     if (!object.is_object() ||
         !std::ranges::all_of(object, [](const auto& item) { return item.is_primitive(); })) {
-      if (!value.bytes.empty()) json_texts_[value.field] = redacted_text;
+      if (value.bytes.empty()) continue;
+      json_texts_[value.field] = redacted_text;
+      secrets_.push_back(value.as_text());  // a message may repeat any part of it, and so is withheld too
       continue;
     }
     const size_t secrets_before = secrets_.size();

@@ -40,6 +40,26 @@ TEST_CASE("pairs and tags are redacted by their keys") {
           packed("[redacted]"));
 }
 
+TEST_CASE("a log record loses a secret argument in its JSON and in its message") {
+  using enum nettrace::FieldType;
+  const Buffer type = definition("MessageJson", packed(2, text, "ArgumentsJson", text, "FormattedMessage"));
+  const auto record = [&](const char* json, const char* message) {
+    return redacted(type, packed(json, message));
+  };
+  CHECK(record(R"({"User":"al","Password":"hunter2"})", "al: hunter2, again hunter2") ==
+        packed(R"({"User":"al","Password":"[redacted]"})", "al: [redacted], again [redacted]"));
+  CHECK(record(R"({"@pin":1234})", "pin 1234") == packed(R"({"@pin":"[redacted]"})", "pin [redacted]"));
+  CHECK(record(R"({"pin":"a\u0022b"})", R"(is a"b.)") == packed(R"({"pin":"[redacted]"})", "is [redacted]."));
+  CHECK(record(R"({"pin":"abc","password":"bcd"})", "<abcd>") ==
+        packed(R"({"pin":"[redacted]","password":"[redacted]"})", "<[redacted]>"));
+  CHECK(record(R"({ "User": "al" })", "al came") == packed(R"({ "User": "al" })", "al came"));
+  // The template formatted the value in its own way, so it cannot be found.
+  CHECK(record(R"({"pin":"1234"})", "pin 1,234") == packed(R"({"pin":"[redacted]"})", "[redacted]"));
+  // These cannot be searched by key, so neither can their messages.
+  for (const char* json : {R"({"pin":"12)", R"({"User":{"pin":"12"}})"})
+    CHECK(record(json, "pin 12") == packed("[redacted]", "[redacted]"));
+}
+
 TEST_CASE("a command line loses its arguments") {
   CHECK(redacted(definition("Info", packed(1, nettrace::FieldType::text, "CommandLine")),
                  packed("/app --key s")) == packed("/app [redacted]"));
