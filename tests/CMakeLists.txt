@@ -7,7 +7,7 @@ target_compile_definitions(test_main PUBLIC CATCH_CONFIG_FAST_COMPILE)
 # Real runtimes, the judge and the daemon, for the tests that need them.
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})
-target_link_libraries(test_support PUBLIC ep_base PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(test_support PUBLIC ep_base PRIVATE test_main nlohmann_json::nlohmann_json)
 
 # One program per folder of tests, made of every .cpp file in it. Each tag after GROUPS becomes a test of its
 # own, so that ctest can run them side by side; the test named after the program takes the other cases.

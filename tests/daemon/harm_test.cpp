@@ -49,7 +49,8 @@ TEST_CASE("reloads while an app is suspended do not crash it", "[harm]") {
       {.runtime = runtime, .tmpdir = daemon.tmpdir(), .environment = port_of(resumer), .wait_ready = false});
   daemon.wait_for("one");
   REQUIRE(daemon.reload(policy_file("")).status == 0);
-  sleep_for(200 * millisecond);
+  daemon.wait_for_status([](const DaemonStatus& now) { return now.find("one").empty(); });
+  // A runtime is sent one command at a time, so a stop for "one" would reach it before "two" streams.
   REQUIRE(daemon.reload(policy_file(numbers_policy("two"))).status == 0);
   daemon.wait_for("two");
   resumer.start();

@@ -116,7 +116,10 @@ TEST_CASE("a file written in two steps is read only when whole", "[reload]") {
     for (const auto& part :
          {sinks + numbers_policy("first"), numbers_policy("added") + numbers_policy("last")}) {
       REQUIRE(write(file->get(), part.data(), part.size()) == static_cast<ssize_t>(part.size()));
-      sleep_for(400 * millisecond);
+      // The daemon holds an event for longer than it lets a changed file settle.
+      const int64_t seen = daemon.wait_for("last").events;
+      target.command("emit count=1");
+      daemon.wait_for_events("last", seen + 1);
     }
   }
   attached(daemon, target, "added");

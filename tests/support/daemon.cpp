@@ -9,6 +9,7 @@
 #include <stdexcept>
 
 #include "base/text.hpp"
+#include "tests/catch.hpp"
 
 namespace ep::test {
 namespace {
@@ -82,7 +83,20 @@ Daemon::Daemon(std::string_view policy, DaemonOptions options) : options_(std::m
   if (options_.start) start();
 }
 
+void Daemon::fail_on_internal_error() noexcept {
+  if (!process_ || has_failed_test_) return;
+  try {
+    const std::string text = log();
+    has_failed_test_ = contains(text, "internal error");
+    if (has_failed_test_) FAIL_CHECK("The daemon's log has an internal error:\n" << text);
+  } catch (...) {
+    // With --abort, Catch throws once it has recorded the failure.
+    has_failed_test_ = true;
+  }
+}
+
 Daemon::~Daemon() {
+  fail_on_internal_error();
   if (process_ && std::uncaught_exceptions() > 0)
     std::fprintf(stderr, "The daemon's log:\n%s\n", log().c_str());
 }
@@ -112,6 +126,8 @@ void Daemon::spawn() {
   line.insert(line.end(), options_.arguments.begin(), options_.arguments.end());
   SpawnOptions spawn = spawn_options();
   spawn.before_exec = options_.before_exec;
+  fail_on_internal_error();
+  has_failed_test_ = false;
   process_.reset();
   process_ = std::make_unique<Subprocess>(line, spawn);
 }
@@ -130,7 +146,9 @@ pid_t Daemon::pid() const {
 
 int Daemon::stop(int signal) {
   if (process_->running()) kill(pid(), signal);
-  return process_->wait();
+  const int status = process_->wait();
+  fail_on_internal_error();
+  return status;
 }
 
 void Daemon::write_policy(std::string_view policy) const {

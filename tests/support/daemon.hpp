@@ -50,7 +50,8 @@ struct DaemonOptions {
 };
 
 // `eventpiped run` on a policy file, in which ${TRACES} is traces(), ${TMPDIR} is tmpdir() and ${FOLDER} is
-// folder(). If it is destroyed by a failed REQUIRE or an exception, it prints its log.
+// folder(). If it is destroyed by a failed REQUIRE or an exception, it prints its log. An "internal error" in
+// the log fails the test, at the next stop or start, or when it is destroyed.
 class Daemon {
  public:
   explicit Daemon(std::string_view policy, DaemonOptions options = {});
@@ -94,11 +95,13 @@ class Daemon {
  private:
   Arguments command_line(Arguments arguments) const;
   SpawnOptions spawn_options() const;
+  void fail_on_internal_error() noexcept;
 
   TempDir folder_;
   DaemonOptions options_;
   std::string binary_ = eventpiped_path();
   std::unique_ptr<Subprocess> process_;
+  bool has_failed_test_ = false;  // for this process's log
 };
 
 }  // namespace ep::test
