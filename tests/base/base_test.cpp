@@ -1,4 +1,5 @@
 #include "base/bytes.hpp"
+#include "base/log.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "tests/catch.hpp"
@@ -56,4 +57,18 @@ TEST_CASE("sizes and times need units, in any letter case") {
 TEST_CASE("times print in UTC") {
   CHECK(rfc3339(1'798'172'102 * second + 5) == "2026-12-25T04:15:02.000000005Z");
   CHECK(rfc3339(-1) == "1969-12-31T23:59:59.999999999Z");
+}
+
+TEST_CASE("a log limiter allows a burst, then a line in each interval, and saves up only one burst") {
+  log::Limiter limiter(3, second);
+  const auto allowed_at = [&](Timestamp now) {
+    int allowed = 0;
+    for (int line = 0; line < 10; ++line) allowed += limiter.allows(now) ? 1 : 0;
+    return allowed;
+  };
+  CHECK(allowed_at(hour) == 3);
+  CHECK(allowed_at(hour + second - 1) == 0);
+  CHECK(allowed_at(hour + second) == 1);
+  CHECK(allowed_at(hour + 3 * second) == 2);
+  CHECK(allowed_at(2 * hour) == 3);
 }

@@ -79,7 +79,7 @@ TEST_CASE("settings that are one for the whole process are warned of") {
   expect_contains(warnings_of(two_policies("meters: A", "meters: B, interval: 5s")), "uses the shorter");
   const std::string all_activities =
       "providers: 'Microsoft-Diagnostics-DiagnosticSource:802:4:FilterAndPayloadSpecs=[AS]*'";
-  expect_contains(warnings_of(with_policy(all_activities)), "changes the app's own trace sampling");
+  expect_contains(warnings_of(with_policy(all_activities)), "can change the app's own trace sampling");
   expect_contains(warnings_of(two_policies("presets: activities", all_activities)),
                   "other DiagnosticSource specs");
   CHECK(warnings_of(two_policies("presets: [activities, counters]", "presets: [activities, counters]"))

@@ -75,11 +75,34 @@ TEST_CASE("presets follow the runtime's version") {
   CHECK(only_provider("presets: allocations", 10).keywords == keyword::gc);
   CHECK(only_provider("presets: exceptions", 10).level == Level::error);
   CHECK(plan_of("presets: startup", 10).library_loads);
-  CHECK(plan_of("presets: activities", 6).activities);
-  CHECK(!plan_of("presets: activities", 3).activities);
   CHECK(plan_of("meters: A", 3).shared.empty());
   expect_contains(plan_of("meters: A", 3).warnings.at(0), "need .NET 6");
   CHECK(plan_of("cpu: true", 10).sessions.empty());
+}
+
+TEST_CASE("the activities preset has the spec that leaves each version's sampling alone") {
+  for (const int version : {6, 8, 9, 10, 11}) {
+    CAPTURE(version);
+    const Plan planned = plan_of("presets: activities", version);
+    const std::string specs =
+        planned.shared.at(SharedProvider::diagnostic_source).arguments.at(argument_name::specs);
+    CHECK(specs.starts_with(version >= 10 ? "[AS]*/-ParentRatioSampler(0.0):" : "[AS]*/-Propagate:"));
+    CHECK(specs.rfind("[AS]") == 0);
+  }
+  CHECK(plan_of("presets: activities", 3).shared.empty());
+}
+
+TEST_CASE("intervals are sent without a decimal point") {
+  for (const char* name : {argument_name::counter_interval, argument_name::meter_interval}) {
+    const auto sent = [&](const char* value) { return for_any_culture({{name, value}}).at(name); };
+    CHECK(sent("0.5") == "500E-3");
+    CHECK(sent("1.25") == "1250E-3");
+    CHECK(sent("2.0") == "2");
+    CHECK(sent("10") == "10");
+    CHECK(sent(sent("0.5").c_str()) == "500E-3");
+    CHECK(sent("soon") == "soon");
+  }
+  CHECK(for_any_culture({{"Ratio", "0.5"}}).at("Ratio") == "0.5");
 }
 
 TEST_CASE("old runtimes get the level and the keywords that they need") {
@@ -100,7 +123,7 @@ TEST_CASE("meters of several policies share one session") {
                                  .shared.at(metrics)};
   CHECK(
       format_arguments(merge_shared(metrics, requests, 8, "me").providers.at(0).arguments) ==
-      R"(ClientId=me;MaxHistograms=20;MaxTimeSeries=1000;Metrics=A,B,C\hits;RefreshInterval=2;SessionId=SHARED)");
+      R"(ClientId=me;MaxHistograms=100;MaxTimeSeries=1000;Metrics=A,B,C\hits;RefreshInterval=2;SessionId=SHARED)");
   const StringMap on_six = merge_shared(metrics, requests, 6, "me").providers.at(0).arguments;
   CHECK(on_six.at("SessionId") == "me");
   CHECK(!on_six.contains("ClientId"));
@@ -151,6 +174,15 @@ TEST_CASE("check shows each request once, under the versions that get it") {
                   "    session 1: System.Runtime:0x0:4:EventCounterIntervalSec=1\n"
                   "  on .NET 6, 3.1\n"
                   "    session 1: System.Runtime:0xf00000000000:4:EventCounterIntervalSec=1\n");
+}
+
+TEST_CASE("min_age is read, and check shows it only where it is set") {
+  CHECK(valid_policy("presets: gc").min_age == 0);
+  CHECK(valid_policy("presets: gc, min_age: 1500ms").min_age == 1500 * millisecond);
+  expect_one_error(with_policy("presets: gc, min_age: 2"), "no unit");
+  expect_contains(describe(valid(with_policy("presets: gc, min_age: 2s"))),
+                  "start: attach, once the process is 2s old\n");
+  expect_contains(describe(valid(with_policy("presets: gc, min_age: 0s"))), "start: attach\n");
 }
 
 TEST_CASE("record has the defaults of dotnet-trace") {

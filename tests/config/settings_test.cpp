@@ -336,12 +336,13 @@ TEST_CASE("a fingerprint changes with each setting, and with nothing else") {
                                          "start: reload",
                                          "duration: 1s",
                                          "duration: 1s, every: 2s",
+                                         "min_age: 1s",
                                          "revision: 1"};
   const uint64_t plain = fingerprint(valid_policy("presets: gc"));
   std::set<uint64_t> seen{plain, fingerprint(valid_policy("presets: jit"))};
   for (const std::string& change : changes) seen.insert(fingerprint(valid_policy("presets: gc, " + change)));
   CHECK(seen.size() == changes.size() + 2);
-  CHECK(fingerprint(valid_policy("buffer: 32MiB, presets: [GC], stacks: no")) == plain);
+  CHECK(fingerprint(valid_policy("buffer: 32MiB, presets: [GC], stacks: no, min_age: 0s")) == plain);
   // State directories hold fingerprints, so a new release must give the same.
   CHECK(plain == stable_hash(as_bytes("name=1:p;preset=2:gc;sink=3:out;")));
 }

@@ -34,11 +34,11 @@ TEST_CASE("sampler windows that overlap are one, and the last stays open") {
 TEST_CASE("a recording keeps what it asked for, once") {
   const config::Plan plan{
       .sessions = {wanting(nettrace::runtime_provider, 0x1), wanting(nettrace::runtime_provider, 0x11)}};
-  Selection first(plan, 0, false);
+  Selection first(plan, 0, plan.sessions[0].wanted, false);
   CHECK(first.verdict(*runtime_event(1)) == Verdict::keep);
   CHECK(first.verdict(*runtime_event(10, 0x1, 5)) == Verdict::drop);
   CHECK(first.verdict(*runtime_event(145, 0x10)) == Verdict::drop);
-  Selection later(plan, 1, true);
+  Selection later(plan, 1, plan.sessions[1].wanted, true);
   CHECK(later.verdict(*runtime_event(1)) == Verdict::drop);
   CHECK(later.verdict(*runtime_event(145, 0x10)) == Verdict::keep);
 
@@ -49,13 +49,14 @@ TEST_CASE("a recording keeps what it asked for, once") {
 
 TEST_CASE("an app cannot speak under the daemon's name") {
   const auto type = nettrace::make_event_type({.provider = nettrace::own_provider, .id = 4});
-  CHECK(Selection({.sessions = {wanting(nettrace::own_provider, ~0ULL)}}, 0, false).verdict(*type) ==
-        Verdict::drop);
+  const config::SessionPlan own = wanting(nettrace::own_provider, ~0ULL);
+  CHECK(Selection({.sessions = {own}}, 0, own.wanted, false).verdict(*type) == Verdict::drop);
   CHECK(Selection().verdict(*type) == Verdict::keep);
 }
 
 TEST_CASE("only the sampler's own suspensions are dropped") {
-  Selection selection({.sessions = {wanting(nettrace::runtime_provider, 0x1)}}, 0, false);
+  const config::SessionPlan gc = wanting(nettrace::runtime_provider, 0x1);
+  Selection selection({.sessions = {gc}}, 0, gc.wanted, false);
   SamplerWindows windows;
   windows.open(100);
   windows.close(200);
