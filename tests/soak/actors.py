@@ -3,19 +3,21 @@
 import json
 import os
 import select
+import signal
 import socket
 import socketserver
 import subprocess
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 TOOLS = ROOT / "build/test-tools"
+TARGET = TOOLS / "target/release_net6.0/Target.dll"
 PATIENCE = 60
 
 
@@ -32,10 +34,10 @@ def wait_for(what: str, condition: Callable[[], object]) -> None:
 
 
 class Target:
-    def __init__(self, runtime: Path, sockets: Path, serial: int) -> None:
+    def __init__(self, command: list[str | Path], sockets: Path, serial: int) -> None:
         # The argument makes each a program of its own, as one that keeps being killed is left alone.
         self.process = subprocess.Popen(
-            [runtime / "dotnet", TOOLS / "target/release_net6.0/Target.dll", f"emit count=0 start={serial}"],
+            [*command, f"emit count=0 start={serial}"], cwd=sockets,
             env={**os.environ, "TMPDIR": str(sockets)}, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
         self.paused = False
         # The bursts that it has written since the running daemon was seen to trace it.
@@ -52,12 +54,16 @@ class Target:
             raise Failure(f"target {self.process.pid} ended with status {self.process.wait()}")
         return line
 
-    def command(self, text: str) -> None:
+    def send(self, text: str) -> None:
         assert self.process.stdin
         with suppress(BrokenPipeError):
             self.process.stdin.write(f"{text}\n".encode())
+
+    def command(self, text: str) -> str:
+        self.send(text)
         if not (answer := self.line()).startswith(b"ok"):
-            raise Failure(f"target {self.process.pid} answered {answer!r}")
+            raise Failure(f"target {self.process.pid} answered {answer!r} to '{text}'")
+        return answer[2:].decode().strip()
 
     def exit(self) -> None:
         self.process.communicate(timeout=PATIENCE)
@@ -84,11 +90,31 @@ class Daemon:
             raise Failure(f"status failed: {answer.stderr}")
         return json.loads(answer.stdout)
 
+    def stop(self) -> None:
+        self.process.terminate()
+        if self.process.wait(PATIENCE) != 0:
+            raise Failure(f"the daemon ended with status {self.process.returncode}")
+
     def proc(self, name: str) -> Path:
         return Path(f"/proc/{self.process.pid}/{name}")
 
     def resident_kib(self) -> int:
-        return int(self.proc("status").read_text().split("VmRSS:")[1].split()[0])
+        """With the pages that only the standby has."""
+        total = int(self.proc("status").read_text().split("VmRSS:")[1].split()[0])
+        for child in self.proc(f"task/{self.process.pid}/children").read_text().split():
+            lines = Path(f"/proc/{child}/smaps_rollup").read_text().splitlines()
+            total += sum(int(line.split()[1]) for line in lines if line.startswith(("Private_Clean", "Private_Dirty")))
+        return total
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            wait_for("the daemon to stop", lambda: self.process.poll() is not None
+                     or ") T " in self.proc("stat").read_text())
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
 
     def descriptors(self) -> int:
         return len(os.listdir(self.proc("fd")))

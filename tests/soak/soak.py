@@ -1,7 +1,7 @@
 """Runs the daemon under load, rotation, a reload every second and faults; accounts.py says what must then hold.
 
 Start it with scripts/soak. The daemon is killed only in the first two fifths of the run, so that its last life
-is long enough to show a leak.
+is long enough to show a leak. Meanwhile strain.py runs apps at their limits, under a daemon of their own.
 """
 
 import argparse
@@ -16,12 +16,14 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 import accounts
 from accounts import BURSTS_PER_SECOND, Life, Stretch, Tally
-from actors import PATIENCE, ROOT, TOOLS, Archive, Collector, Daemon, Failure, Target, wait_for
+from actors import ROOT, TARGET, TOOLS, Archive, Collector, Daemon, Failure, Target, wait_for
+from strain import StrainedApps
 
 TARGETS = 3
 BURST = 25
@@ -91,7 +93,8 @@ class Soak:
         wait_for("the daemon's start", lambda: self.daemon.command("status").returncode == 0)
 
     def start_target(self) -> None:
-        self.targets.append(Target(self.random.choice(self.runtimes), self.folder / "sockets", next(self.serials)))
+        host = self.random.choice(self.runtimes) / "dotnet"
+        self.targets.append(Target([host, TARGET], self.folder / "sockets", next(self.serials)))
 
     def end_stretch(self, target: Target, killed: bool) -> None:
         self.stretches.append(Stretch(target.traced or [], killed))
@@ -228,9 +231,7 @@ class Soak:
         wait_for("the sinks to account for every event, and finish their files", self.is_settled)
         self.observe()
         self.lives[-1].end_number = self.written
-        self.daemon.process.terminate()
-        if self.daemon.process.wait(PATIENCE) != 0:
-            raise Failure(f"the daemon ended with status {self.daemon.process.returncode}")
+        self.daemon.stop()
         wait_for("the collector", lambda: not self.collector.connections)
 
     def problems(self, seconds: int) -> Iterator[str]:
@@ -252,7 +253,8 @@ class Soak:
             yield "a policy that did not ask for numbered events has some"
         yield from accounts.check_disk(self.stretches, set(delivered["disk"]))
         yield from accounts.check_sinks(self.lives, {**delivered, "collector": self.collector.numbers})
-        yield from (f"{path} was never finished" for path in self.folder.rglob("*.partial"))
+        yield from (f"{path} was never finished" for path in self.folder.rglob("*.partial")
+                    if not path.is_relative_to(self.folder / "strain"))
         yield from (f"the collector got {line!r}" for line in self.collector.bad_lines[:3])
 
     def kill_all(self) -> None:
@@ -260,6 +262,21 @@ class Soak:
             target.process.kill()
         if self.lives:
             self.daemon.process.kill()
+
+
+def problems_of(part: Soak | StrainedApps, seconds: int) -> list[str]:
+    problems: list[str] = []
+    try:
+        for problem in part.problems(seconds):
+            problems.append(problem)
+    except (Failure, subprocess.SubprocessError) as failure:
+        problems.append(str(failure))
+    finally:
+        part.kill_all()
+    if problems:
+        print(f"The end of {part.folder}/daemon.log:", *(part.folder / "daemon.log").read_text().splitlines()[-20:],
+              sep="\n")
+    return problems
 
 
 def main() -> int:
@@ -282,19 +299,21 @@ def main() -> int:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m", "none", folder / "small"], check=True)
     soak = Soak(options.binary.resolve(), folder, options.seed)
-    problems: list[str] = []
-    try:
-        for problem in soak.problems(options.seconds):
-            problems.append(problem)
-    except (Failure, subprocess.SubprocessError) as failure:
-        problems.append(str(failure))
-    finally:
-        soak.kill_all()
+    folder.chmod(0o711)  # one strained app runs as another user
+    strained = StrainedApps(soak.binary, folder / "strain", soak.runtimes, options.seed)
+    with ThreadPoolExecutor() as pool:
+        try:
+            beside = pool.submit(problems_of, strained, options.seconds)
+            problems = problems_of(soak, options.seconds)
+            strained.is_last_round = True
+            problems += beside.result()
+        finally:
+            strained.kill_all()
 
     for problem in problems:
         print(f"FAILED: {problem}")
     if problems:
-        print(*(folder / "daemon.log").read_text().splitlines()[-20:], f"The log and files are in {folder}", sep="\n")
+        print(f"The logs and files are in {folder}")
         return 1
     subprocess.run(["umount", folder / "small"], check=True)
     shutil.rmtree(folder)
