@@ -7,16 +7,14 @@ Needs scripts/prepare-tests, wrk and a release build, on a machine with nothing 
 import argparse
 import json
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from harness import (DOTNET, ROOT, SHOP, TARGET, TOOLS, Command, Program, Row, output_of, print_rows, shop_url,
-                     started, wait_for)
+from harness import (ROOT, SHOP, TARGET, TOOLS, Command, DaemonBench, Program, Row, cpu_seconds_of, figure, new_folder,
+                     output_of, print_rows, shop_url, started, wait_for)
 
 MANY_POLICY = """
 policies:
@@ -47,47 +45,26 @@ class Footprint:
     idle_percent: float
 
 
-def figure(status: Path, name: str) -> int:
-    return int(status.read_text().split(f"\n{name}:")[1].split()[0])
-
-
 def peak_mib(program: Program) -> float:
-    return figure(Path(f"/proc/{program.process.pid}/status"), "VmHWM") / 1024
+    """With the pages that only its children have now."""
+    private = sum(figure(Path(f"/proc/{child}/smaps_rollup"), name)
+                  for child in program.children() for name in ("Private_Clean", "Private_Dirty"))
+    return (figure(Path(f"/proc/{program.process.pid}/status"), "VmHWM") + private) / 1024
 
 
 def cpu_seconds(program: Program) -> float:
-    """Of all its threads, from the clock that clock_getcpuclockid() would give; /proc counts only whole ticks."""
-    return time.clock_gettime(~program.process.pid << 3 | 2)
+    return sum(map(cpu_seconds_of, [program.process.pid, *program.children()]))
 
 
 def wake_ups(program: Program) -> int:
-    threads = Path(f"/proc/{program.process.pid}/task").glob("*/status")
-    return sum(figure(status, "voluntary_ctxt_switches") for status in threads)
+    return sum(figure(status, "voluntary_ctxt_switches") for pid in [program.process.pid, *program.children()]
+               for status in Path(f"/proc/{pid}/task").glob("*/status"))
 
 
-@contextmanager
-def new_folder() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory() as folder:
-        yield Path(folder)
-
-
-class Bench:
+class Bench(DaemonBench):
     def __init__(self, binary: Path, seconds: float) -> None:
-        self.binary = binary
+        super().__init__(binary)
         self.seconds = seconds
-
-    def status(self, folder: Path) -> Any:
-        return json.loads(output_of([self.binary, "status", "--json", "--state-directory", folder / "state"]))
-
-    def streaming(self, folder: Path) -> int:
-        return sum(recording["state"] == "streaming" for recording in self.status(folder)["recordings"])
-
-    @contextmanager
-    def daemon(self, folder: Path, *options: str) -> Iterator[Program]:
-        command: Command = [self.binary, "run", "--log-level", "warning", "--state-directory", "state", *options]
-        with started(folder, command) as daemon:
-            wait_for("the daemon", (folder / "state/control.sock").exists)
-            yield daemon
 
     @contextmanager
     def collecting(self, tool: str, folder: Path, app: Program) -> Iterator[Program]:
@@ -206,13 +183,8 @@ def main() -> int:
     parser.add_argument("--only", choices=["one", "none", "many", "ring"],
                         help="how many processes, or a flood into a ring")
     options = parser.parse_args()
-    for needed in (options.binary, DOTNET):
-        if not needed.exists():
-            sys.exit(f"{needed} is missing; build it, and run scripts/prepare-tests")
-    if Path("/etc/eventpiped").exists():
-        sys.exit("/etc/eventpiped would take the place of the built-in policies; measure on a machine without it")
 
-    bench = Bench(options.binary.resolve(), 1 if options.quick else options.seconds)
+    bench = Bench(options.binary, 1 if options.quick else options.seconds)
     rows: list[Row] = []
     if options.only in (None, "one"):
         rows += bench.one_app_rows()

@@ -66,4 +66,19 @@ static class Limits
         }
         return start + count;
     }
+
+    // As `churn`, but each thread throws and catches an exception.
+    [Command("churn-throw")]
+    static void ChurnThrowing(int count = 1000)
+    {
+        for (var next = 0; next < count; next += 10)
+        {
+            Program.OnThreads("brief", 10, _ =>
+            {
+                try { throw new InvalidOperationException("planted"); }
+                catch (InvalidOperationException) { }
+            });
+            if (next % 1000 == 0) GC.Collect();
+        }
+    }
 }
