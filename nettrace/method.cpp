@@ -1,6 +1,6 @@
 #include "nettrace/method.hpp"
 
-#include "base/text.hpp"
+#include "base/long_names.hpp"
 
 namespace ep::nettrace {
 namespace {
@@ -15,7 +15,7 @@ void Method::set_names(std::string_view type, std::string_view name, std::string
     if (text.size() <= max_method_text_bytes) {
       text_ += text;
     } else {
-      text_ += valid_utf8(text, max_method_text_bytes);
+      text_ += shortened_name(text, max_method_text_bytes);
     }
   };
   text_.clear();

@@ -6,6 +6,34 @@
 #include "base/text.hpp"
 
 namespace ep::nettrace {
+namespace {
+
+using JsonMembers = std::vector<std::pair<std::string, nlohmann::json>>;
+
+// The members in their order, with every use of a repeated key. Nothing unless the text is an object without
+// objects or arrays in it.
+std::optional<JsonMembers> flat_json_members(const std::string& text) {
+  using Step = nlohmann::json::parse_event_t;
+  JsonMembers members;
+  bool is_flat = true;
+  const auto collect = [&](int depth, Step step, const nlohmann::json& parsed) {
+    if (step == Step::array_start || (step == Step::object_start && depth > 0)) is_flat = false;
+    if (is_flat && step == Step::key) members.emplace_back(parsed.get<std::string>(), nullptr);
+    if (is_flat && step == Step::value && !members.empty()) members.back().second = parsed;
+    return true;
+  };
+  if (!nlohmann::json::parse(text, collect, false).is_object() || !is_flat) return std::nullopt;
+  return members;
+}
+
+std::string json_object_of(const JsonMembers& members) {
+  std::vector<std::string> parts;
+  parts.reserve(members.size());
+  for (const auto& [key, value] : members) parts.push_back(nlohmann::json(key).dump() + ":" + value.dump());
+  return "{" + join(parts, ",") + "}";
+}
+
+}  // namespace
 
 Redactor::Redactor(const std::vector<std::string>& globs) {
   for (const std::string& glob : globs) globs_.push_back(lowercase(glob));
@@ -41,22 +69,20 @@ void Redactor::redact_json_fields() {
   secrets_.clear();
   for (const Value& value : reader_.values()) {
     if (value.field->type != FieldType::text || !value.field->name.ends_with("Json")) continue;
-    auto object = nlohmann::ordered_json::parse(value.as_text(), nullptr, false);
-    if (!object.is_object() ||
-        !std::ranges::all_of(object, [](const auto& item) { return item.is_primitive(); })) {
+    std::optional<JsonMembers> members = flat_json_members(value.as_text());
+    if (!members) {
       if (value.bytes.empty()) continue;
       json_texts_[value.field] = redacted_text;
       secrets_.push_back(value.as_text());  // a message may repeat any part of it, and so is withheld too
       continue;
     }
     const size_t secrets_before = secrets_.size();
-    for (const auto& item : object.items()) {
-      const std::string_view key = item.key();
+    for (auto& [key, item] : *members) {
       if (!matches(key.substr(key.starts_with('@') ? 1 : 0))) continue;
-      secrets_.push_back(item.value().is_string() ? item.value().get<std::string>() : item.value().dump());
-      item.value() = redacted_text;
+      secrets_.push_back(item.is_string() ? item.get<std::string>() : item.dump());
+      item = redacted_text;
     }
-    if (secrets_.size() > secrets_before) json_texts_[value.field] = object.dump();
+    if (secrets_.size() > secrets_before) json_texts_[value.field] = json_object_of(*members);
   }
 }
 

@@ -1,6 +1,6 @@
 #include "analysis/aggregates/names.hpp"
 
-#include "analysis/profile/long_names.hpp"
+#include "base/long_names.hpp"
 #include "base/text.hpp"
 
 namespace ep::report {
@@ -16,7 +16,7 @@ Names::Names() {
 }
 
 std::string Names::bounded(std::string_view text) {
-  return analysis::shortened_name(text, max_bytes);
+  return shortened_name(text, max_bytes);
 }
 
 NameId Names::intern(std::string_view text) {

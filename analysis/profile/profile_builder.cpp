@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "analysis/events/stack_depth.hpp"
-#include "analysis/profile/long_names.hpp"
 #include "analysis/profile/tick_length.hpp"
 #include "analysis/profile/wait_frames.hpp"
+#include "base/long_names.hpp"
 #include "base/text.hpp"
 
 namespace ep::analysis {
