@@ -1,206 +1,36 @@
 #include "sinks/file_store.hpp"
 
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
-#include <charconv>
+#include <map>
+#include <utility>
 
 #include "base/log.hpp"
-#include "base/text.hpp"
-#include "sinks/finishing.hpp"
 
 namespace ep::sinks {
 namespace {
 
-constexpr std::string_view record_suffix = ".own";
-constexpr int max_name_attempts = 10'000;
 // After a reload, the replaced store has written its last file within this time, so a second scan finds them
 // all.
 constexpr Nanos second_scan_delay = 15 * second;
 
-std::string_view extension_of(config::Format format) {
-  if (format == config::Format::nettrace) return ".nettrace";
-  return format == config::Format::jsonl ? ".jsonl" : ".pb.gz";
-}
-
-// The format comes from the name, because a leftover file may be from before the sink's format was changed.
-config::Format format_of(const StoredFile& file) {
-  if (file.name.ends_with(".nettrace")) return config::Format::nettrace;
-  return file.name.ends_with(".jsonl") ? config::Format::jsonl : config::Format::pprof;
-}
-
-std::string record_of(const StoredFile& file) {
-  return file.key() + std::string(record_suffix);
-}
-
-std::optional<StoredFile> parse_record(std::string_view record) {
-  if (!record.ends_with(record_suffix)) return std::nullopt;
-  record.remove_suffix(record_suffix.size());
-  const std::vector<std::string_view> parts = split(record, ',');
-  const auto is_odd = [](std::string_view part) { return part.empty() || part.starts_with('.'); };
-  if (parts.size() != 2 || std::ranges::any_of(parts, is_odd)) return std::nullopt;
-  return StoredFile{.folder = std::string(parts[0]), .name = std::string(parts[1])};
-}
-
-bool is_deleted(const FileDescriptor& file) {
-  struct stat info{};
-  return fstat(file.get(), &info) == 0 && info.st_nlink == 0;
-}
-
-// This also succeeds on a file system that has no locks.
-bool try_lock(const FileDescriptor& file) {
-  return flock(file.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
-}
-
-// Fails with EEXIST when the name is taken, in any of its forms.
-Result<FileDescriptor> claim(const Folder& records, const Folder& folder, const StoredFile& file) {
-  const auto has_final = [&] { return folder.find(file.name) || folder.find(file.name + ".zst"); };
-  const std::string partial = file.name + ".partial";
-  const Error taken = os_error("cannot create " + folder.path_of(partial), EEXIST);
-  if (has_final() || folder.find(partial)) return taken;
-  // The record comes first, so that a crash cannot leave a file that nobody will ever delete.
-  if (const auto record = records.create_file(record_of(file)); !record) return record.error();
-  auto descriptor = folder.create_file(partial);
-  if (descriptor && try_lock(*descriptor) && !is_deleted(*descriptor) && !has_final()) return descriptor;
-  if (descriptor) (void)folder.remove(partial);
-  (void)records.remove(record_of(file));
-  return descriptor ? taken : descriptor.error();
-}
-
-Status compress_in(const Folder& folder, const OpenFile& file, const Ledger& ledger) {
-  const std::string partial = file.stored.name + ".zst.partial";
-  (void)folder.remove(partial);
-  const auto packed = folder.create_file(partial);
-  if (!packed) return packed.error();
-  Status done = compress_file(file.descriptor, *packed, ledger);
-  if (done) done = folder.rename(*packed, partial, file.stored.name + ".zst");
-  (void)folder.remove(done ? file.stored.name + ".partial" : partial);
-  return done;
-}
-
 }  // namespace
 
-std::string owner_name(const std::string& sink_name, const std::string& state_directory) {
-  const std::string daemon = state_directory.substr(0, state_directory.find_last_not_of('/') + 1);
-  const uint64_t hash = stable_hash(as_bytes(sink_name + '\0' + daemon));
-  return fmt::format("{}-{:016x}", path_component(sink_name), hash);
-}
-
-std::string FileStore::path_of(const StoredFile& file) const {
-  const std::string_view separator = settings_.directory.ends_with('/') ? "" : "/";
-  return fmt::format("{}{}{}/{}{}", settings_.directory, separator, file.folder, file.name, file.suffix);
-}
-
-Result<Folder> FileStore::folder_of(const StoredFile& file) const {
-  const auto root = Folder::open(settings_.directory);
-  if (!root) return root.error();
-  return root->child(file.folder);
-}
-
-Result<FileDescriptor> FileStore::open_record(const StoredFile& file) const {
-  const auto records = folder_of({.folder = records_name()});
-  if (!records) return records.error();
-  return records->reopen_file(record_of(file));
-}
-
-// The count only grows, so its digits overwrite all of the previous count's. If the write fails, only the
-// count is lost.
-void FileStore::save_count(const StoredFile& file) const {
-  const std::string digits = std::to_string(file.events);
-  if (const auto record = open_record(file)) (void)write_all(record->get(), as_bytes(digits));
-}
-
-// After a loss of power, a spooled file without its record would never be sent.
-void FileStore::sync_record(const StoredFile& file) const {
-  if (const auto record = open_record(file)) fsync(record->get());
-  if (const auto records = folder_of({.folder = records_name()})) records->sync();
-}
-
-uint64_t FileStore::saved_count(const StoredFile& file) const {
-  const auto record = open_record(file);
-  std::array<char, 20> digits{};
-  const ssize_t length = record ? pread(record->get(), digits.data(), digits.size(), 0) : 0;
-  uint64_t events = 0;
-  if (length > 0) std::from_chars(digits.data(), digits.data() + length, events);
-  return events;
-}
+FileStore::FileStore(Settings settings, Ledger& ledger)
+    : settings_(std::move(settings)),
+      ledger_(ledger),
+      disk_({settings_.directory, settings_.owner, settings_.compression, settings_.keeps_counts}, ledger) {}
 
 Result<OpenFile> FileStore::create(const nettrace::ProcessIdentity& process, config::Format format,
                                    UtcTime time, uint64_t& number) {
-  if (const Status made = make_directories(settings_.directory); !made) return made.error();
-  const auto root = Folder::open(settings_.directory);
-  if (!root) return root.error();
-  const auto records = root->make_child(records_name());
-  if (!records) return records.error();
-
-  StoredFile file{.folder = path_component(process.name) + "-" + path_component(process.instance),
-                  .suffix = ".partial"};
-  for (int attempt = 0;; ++attempt) {
-    const auto folder = root->make_child(file.folder);
-    file.name = fmt::format("{}-{}-{}{}", path_component(process.policy), compact_utc(time), ++number,
-                            extension_of(format));
-    auto descriptor = folder ? claim(*records, *folder, file) : folder.error();
-    if (descriptor) {
-      open_keys_.push_back(file.key());
-      return OpenFile{std::move(file), std::move(*descriptor)};
-    }
-    // ENOENT: another sink's retention has just removed the empty folder.
-    const int code = descriptor.error().code;
-    if (code != EEXIST) --number;
-    if ((code == EEXIST && attempt < max_name_attempts) || (code == ENOENT && attempt < 3)) continue;
-    root->remove_child_if_empty(file.folder);
-    return descriptor.error();
-  }
+  Result<OpenFile> file = disk_.create(process, format, time, number);
+  if (file) open_keys_.push_back(file->stored.key());
+  return file;
 }
 
 Status FileStore::append(OpenFile& file, Bytes bytes, uint64_t events) {
-  if (is_deleted(file.descriptor))
-    return Error{path_of(file.stored) + " was deleted while it was open", ENOENT};
-  if (const Status written = write_all(file.descriptor.get(), bytes); !written) {
-    (void)cut_file(file.descriptor, file.stored.bytes);
-    return os_error("cannot write " + path_of(file.stored), written.error().code);
-  }
-  file.stored.bytes += bytes.size();
-  file.stored.events += events;
-  open_bytes_ += bytes.size();
-  if (settings_.keeps_counts && events > 0) save_count(file.stored);
-  return {};
-}
-
-Status FileStore::seal(OpenFile& file) {
-  StoredFile& stored = file.stored;
-  const auto folder = folder_of(stored);
-  if (!folder) return folder.error();
-  if (settings_.keeps_counts) sync_record(stored);
-  bool compressed = false;
-  if (settings_.compression == config::Compression::zstd && format_of(stored) != config::Format::pprof) {
-    const Status done = compress_in(*folder, file, ledger_);
-    compressed = static_cast<bool>(done);
-    if (!done)
-      log::warning("sink {}: {} stays uncompressed: {}", ledger_.sink_name(), stored.name,
-                   done.error().message);
-  }
-  if (!compressed) {
-    if (Status renamed = folder->rename(file.descriptor, stored.name + ".partial", stored.name); !renamed)
-      return renamed;
-  }
-  stored.suffix = compressed ? ".zst" : "";
-  if (const auto entry = folder->find(stored.name + stored.suffix)) stored.bytes = entry->bytes;
-  return {};
-}
-
-// Fails with ENOENT when there is nothing to keep.
-Status FileStore::recover(OpenFile& file) {
-  const auto usable = repair_file(file.descriptor, format_of(file.stored), ledger_);
-  if (!usable) return fail("cannot repair {}: {}", path_of(file.stored), usable.error().message);
-  if (!*usable) return Error{"it is empty", ENOENT};
-  if (const auto folder = folder_of(file.stored)) (void)folder->remove(file.stored.name + ".zst.partial");
-  Status sealed = seal(file);
-  if (sealed) log::info("sink {}: repaired {}", ledger_.sink_name(), path_of(file.stored));
-  return sealed;
+  Status written = disk_.append(file, bytes, events);
+  if (written) open_bytes_ += bytes.size();
+  return written;
 }
 
 void FileStore::keep(StoredFile file) {
@@ -230,7 +60,7 @@ Result<std::string> FileStore::close(OpenFile file) {
   follow_clock_step();
   open_bytes_ -= file.stored.bytes;
   std::erase(open_keys_, file.stored.key());
-  const Status sealed = seal(file);
+  const Status sealed = disk_.seal(file);
   file.stored.modified = utc_now();
   keep(file.stored);
   if (sealed) return path_of(file.stored);
@@ -242,9 +72,9 @@ std::optional<std::string> FileStore::abandon(OpenFile file) {
   follow_clock_step();
   open_bytes_ -= file.stored.bytes;
   std::erase(open_keys_, file.stored.key());
-  const Status recovered = recover(file);
+  const Status recovered = disk_.recover(file);
   if (!recovered && recovered.error().code == ENOENT) {
-    (void)erase(file.stored);
+    (void)disk_.erase(file.stored);
     lose(file.stored);
     return std::nullopt;
   }
@@ -255,29 +85,6 @@ std::optional<std::string> FileStore::abandon(OpenFile file) {
   return std::nullopt;
 }
 
-Result<FileDescriptor> FileStore::lock(const StoredFile& file) const {
-  const auto folder = folder_of(file);
-  if (!folder) return folder.error();
-  auto descriptor = folder->reopen_file(file.name + file.suffix);
-  if (!descriptor) return descriptor;
-  if (!try_lock(*descriptor)) return os_error("cannot lock " + path_of(file), EWOULDBLOCK);
-  // Whoever had the lock until now may have renamed or deleted it.
-  if (!folder->find(file.name + file.suffix)) return os_error("cannot open " + path_of(file), ENOENT);
-  return descriptor;
-}
-
-Status FileStore::erase(const StoredFile& file) const {
-  const auto root = Folder::open(settings_.directory);
-  if (!root) return root.error().code == ENOENT ? Status{} : root.error();
-  if (const auto folder = root->child(file.folder)) {
-    if (Status removed = folder->remove(file.name + file.suffix); !removed) return removed;
-    if (!file.whole()) (void)folder->remove(file.name + ".zst.partial");
-    root->remove_child_if_empty(file.folder);
-  }
-  if (const auto records = root->child(records_name())) (void)records->remove(record_of(file));
-  return {};
-}
-
 void FileStore::lose(const StoredFile& file) const {
   if (settings_.on_lost && file.bytes > 0) settings_.on_lost(file);
 }
@@ -285,14 +92,14 @@ void FileStore::lose(const StoredFile& file) const {
 Status FileStore::remove(const std::string& key) {
   const auto file = std::ranges::find(files_, key, &StoredFile::key);
   if (file == files_.end()) return {};
-  Status erased = erase(*file);
+  Status erased = disk_.erase(*file);
   closed_bytes_ -= file->bytes;
   files_.erase(file);
   return erased;
 }
 
 void FileStore::scan_one(StoredFile file, bool& unsettled) {
-  const auto folder = folder_of(file);
+  const auto folder = disk_.folder_of(file);
   if (!folder && folder.error().code != ENOENT) return;
   std::optional<Folder::Entry> entry;
   // The suffixes are in the order that a file gets them, so that a file renamed meanwhile is not missed.
@@ -301,17 +108,11 @@ void FileStore::scan_one(StoredFile file, bool& unsettled) {
     if (folder) entry = folder->find(file.name + suffix);
     if (entry) break;
   }
-  if (!entry || !entry->regular) {
-    // A new record may be another store's, which is about to create the file.
-    const auto records = folder_of({.folder = records_name()});
-    const auto record = records ? records->find(record_of(file)) : std::nullopt;
-    if (record && record->modified < utc_now() - minute) (void)records->remove(record_of(file));
-    return;
-  }
+  if (!entry || !entry->regular) return disk_.remove_record_if_old(file);
   file.bytes = entry->bytes;
   file.modified = entry->modified;
   file.inherited = true;  // scan() corrects this for the files that it knows
-  if (settings_.keeps_counts) file.events = saved_count(file);
+  if (settings_.keeps_counts) file.events = disk_.saved_count(file);
   if (file.whole()) return keep(std::move(file));
 
   auto descriptor = lock(file);
@@ -325,8 +126,8 @@ void FileStore::scan_one(StoredFile file, bool& unsettled) {
     if (folder->remove(file.name + ".partial")) return scan_one(std::move(file), unsettled);
   }
   OpenFile leftover{std::move(file), descriptor ? std::move(*descriptor) : FileDescriptor()};
-  const Status recovered = descriptor ? recover(leftover) : descriptor.error();
-  if (!recovered && recovered.error().code == ENOENT) return (void)erase(leftover.stored);
+  const Status recovered = descriptor ? disk_.recover(leftover) : descriptor.error();
+  if (!recovered && recovered.error().code == ENOENT) return (void)disk_.erase(leftover.stored);
   if (!recovered) log::debug("sink {}: {}", ledger_.sink_name(), recovered.error().message);
   unsettled = unsettled || !recovered;
   keep(std::move(leftover.stored));
@@ -335,17 +136,15 @@ void FileStore::scan_one(StoredFile file, bool& unsettled) {
 void FileStore::scan(Timestamp now) {
   next_scan_ = last_scan_ ? never : now + second_scan_delay;
   last_scan_ = now;
-  const auto root = Folder::open(settings_.directory);
-  const auto records = root ? list_directory(root->path_of(records_name())) : root.error();
-  if (!records && records.error().code != ENOENT) return;
+  auto recorded = disk_.list();
+  if (!recorded) return;
 
   std::map<std::string, StoredFile> known;
   for (StoredFile& file : std::exchange(files_, {})) known.emplace(file.key(), std::move(file));
   closed_bytes_ = foreign_bytes_ = 0;
   bool unsettled = false;
-  for (const std::string& record : records ? *records : std::vector<std::string>{}) {
-    std::optional<StoredFile> file = parse_record(record);
-    if (file && std::ranges::count(open_keys_, file->key()) == 0) scan_one(std::move(*file), unsettled);
+  for (StoredFile& file : *recorded) {
+    if (std::ranges::count(open_keys_, file.key()) == 0) scan_one(std::move(file), unsettled);
   }
   for (StoredFile& file : files_) {
     if (auto before = known.extract(file.key())) {
@@ -370,7 +169,7 @@ void FileStore::scan(Timestamp now) {
 void FileStore::apply_retention(Timestamp now) {
   const Nanos age = settings_.retain.age;
   while (!files_.empty() && (too_large() || (age > 0 && utc_now() - files_.front().modified >= age))) {
-    if (const Status erased = erase(files_.front()); !erased) {
+    if (const Status erased = disk_.erase(files_.front()); !erased) {
       ledger_.problem(erased.error().message);
       retention_paused_until_ = now + 10 * second;
       return;

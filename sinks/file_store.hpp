@@ -1,40 +1,12 @@
-// The files of one sink in a directory that others may share: their names, their repair and their retention.
-//
-// For each file there is a small one, its record, in the hidden folder `.eventpiped-<owner>`. Only files
-// with a record are ever touched. Two stores with one owner may run side by side, as they do during a reload:
-// a writer holds a lock on its file, and the other leaves that file alone.
+// Keeps the list of one sink's files: finds those that earlier runs left, and applies retention.
 #pragma once
 
 #include <deque>
 #include <functional>
 
-#include "base/wall_clock.hpp"
-#include "config/config.hpp"
-#include "sinks/folder.hpp"
-#include "sinks/output.hpp"
+#include "sinks/owned_files.hpp"
 
 namespace ep::sinks {
-
-struct StoredFile {
-  std::string folder;  // {process}-{instance}
-  std::string name;    // {policy}-{utc}-{n}.{extension}
-  std::string suffix;  // what follows the name on disk: nothing, ".zst" or ".partial"
-  uint64_t bytes = 0;
-  UtcTime modified = 0;
-  uint64_t events = 0;
-  bool inherited = false;  // another store wrote it, and may still upload or delete it
-
-  bool whole() const { return suffix != ".partial"; }
-  std::string key() const { return folder + "," + name; }
-};
-
-struct OpenFile {
-  StoredFile stored;
-  FileDescriptor descriptor;
-};
-
-// A name that stays the same for a sink across restarts, and differs for every other sink and daemon.
-std::string owner_name(const std::string& sink_name, const std::string& state_directory);
 
 class FileStore {
  public:
@@ -47,7 +19,7 @@ class FileStore {
     bool keeps_counts = false;  // each record holds its file's number of events, for the next store
   };
 
-  FileStore(Settings settings, Ledger& ledger) : settings_(std::move(settings)), ledger_(ledger) {}
+  FileStore(Settings settings, Ledger& ledger);
 
   // Raises `number` to the first that is free.
   Result<OpenFile> create(const nettrace::ProcessIdentity& process, config::Format format, UtcTime time,
@@ -69,23 +41,14 @@ class FileStore {
 
   // Those that are not open, oldest first.
   const std::deque<StoredFile>& files() const { return files_; }
-  std::string path_of(const StoredFile& file) const;
+  std::string path_of(const StoredFile& file) const { return disk_.path_of(file); }
   // Fails with EWOULDBLOCK if another store is using the file, and with ENOENT if it has gone.
-  Result<FileDescriptor> lock(const StoredFile& file) const;
+  Result<FileDescriptor> lock(const StoredFile& file) const { return disk_.lock(file); }
   Status remove(const std::string& key);
 
  private:
-  std::string records_name() const { return ".eventpiped-" + settings_.owner; }
-  Result<Folder> folder_of(const StoredFile& file) const;
-  Result<FileDescriptor> open_record(const StoredFile& file) const;
-  void save_count(const StoredFile& file) const;
-  uint64_t saved_count(const StoredFile& file) const;
-  void sync_record(const StoredFile& file) const;
   void follow_clock_step();
-  Status seal(OpenFile& file);
-  Status recover(OpenFile& file);
   void keep(StoredFile file);
-  Status erase(const StoredFile& file) const;
   void lose(const StoredFile& file) const;
   void scan(Timestamp now);
   void scan_one(StoredFile file, bool& unsettled);
@@ -94,6 +57,7 @@ class FileStore {
 
   Settings settings_;
   Ledger& ledger_;
+  OwnedFiles disk_;
   std::deque<StoredFile> files_;
   std::vector<std::string> open_keys_;
   uint64_t closed_bytes_ = 0;

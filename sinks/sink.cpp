@@ -50,7 +50,7 @@ class Sink::State : public std::enable_shared_from_this<State> {
   const Output& output() const { return *output_; }
 
   // Starts the thread, unless it is running. Call it with the mutex held.
-  bool has_thread() {
+  bool ensure_thread() {
     if (thread_started_) return true;
     Result<std::thread> thread = start_thread([self = shared_from_this()] { self->run(); });
     if (!thread) {
@@ -63,8 +63,8 @@ class Sink::State : public std::enable_shared_from_this<State> {
 
   // Runs on the sink's thread, and returns the files that hold the recording.
   std::vector<std::string> end(const nettrace::OriginPtr& origin, nettrace::Ending ending) {
-    if (auto untold = untold_.extract(origin)) {
-      const Parcel gaps{origin, empty_batch(monotonic_now(), utc_offset_now()), untold.mapped().take()};
+    if (auto unreported = unreported_gaps_.extract(origin)) {
+      const Parcel gaps{origin, empty_batch(monotonic_now(), utc_offset_now()), unreported.mapped().take()};
       use_output([&] { output_->deliver(gaps); });
     }
     std::vector<std::string> files;
@@ -147,13 +147,14 @@ class Sink::State : public std::enable_shared_from_this<State> {
   Delivery deliver(Parcel& parcel) {
     Delivery delivery;
     const bool survived = use_output([&] {
-      if (auto untold = untold_.extract(parcel.origin)) parcel = untold.mapped().move_into(parcel);
+      if (auto unreported = unreported_gaps_.extract(parcel.origin))
+        parcel = unreported.mapped().move_into(parcel);
       delivery = output_->deliver(parcel);
     });
     if (!survived) {
       // The parcel is not tried again, because it may have caused the exception.
       ledger->dropped(parcel.batch->block.events);
-      std::ignore = catch_exceptions([&] { untold_[parcel.origin].add_lost(parcel); });
+      std::ignore = catch_exceptions([&] { unreported_gaps_[parcel.origin].add_lost(parcel); });
     } else if (delivery.done) {
       backoff_.reset();
       if (!thrown_.empty() && ledger->tally().problem == std::exchange(thrown_, {})) ledger->recovered();
@@ -183,14 +184,14 @@ class Sink::State : public std::enable_shared_from_this<State> {
   Timestamp retry_at_ = 0;
   bool given_up_ = false;
   bool thread_started_ = false;
-  std::string thrown_;                          // the latest exception, until a delivery succeeds
-  std::map<nettrace::OriginPtr, Gaps> untold_;  // the parcels that were lost to exceptions
+  std::string thrown_;                                   // the latest exception, until a delivery succeeds
+  std::map<nettrace::OriginPtr, Gaps> unreported_gaps_;  // the parcels that were lost to exceptions
 };
 
 Sink::Sink(std::shared_ptr<Ledger> ledger, std::unique_ptr<Output> output, uint64_t queue_bytes)
     : state_(std::make_shared<State>(std::move(ledger), std::move(output), queue_bytes)) {
   const std::lock_guard lock(state_->mutex);
-  state_->has_thread();
+  state_->ensure_thread();
 }
 
 Sink::~Sink() {
@@ -208,7 +209,7 @@ void Sink::write(const nettrace::OriginPtr& origin, const nettrace::BatchPtr& ba
     intake.shed_at = batch->block.last;
     intake.utc_offset = batch->utc_offset;
   };
-  if (!state_->has_thread()) return shed(GapReason::sink_failed);
+  if (!state_->ensure_thread()) return shed(GapReason::sink_failed);
   // An empty queue takes any batch, so that a small limit cannot starve a working sink.
   const bool fits = state_->items.empty() || state_->queued_bytes + bytes <= state_->limit;
   // A recording sends one blank batch, which gives the time of its end, so it may exceed the limit.
@@ -232,7 +233,7 @@ void Sink::end(const nettrace::OriginPtr& origin, nettrace::Ending ending, Ended
   // bounded while a receiver is down.
   const bool has_room = state_->queued_bytes < state_->limit;
   if (state_->closing || entry.empty() || (!entry.mapped().any_queued && !has_room) ||
-      !state_->has_thread()) {
+      !state_->ensure_thread()) {
     lock.unlock();
     if (ended) ended({});
     return;
@@ -252,7 +253,7 @@ void Sink::end(const nettrace::OriginPtr& origin, nettrace::Ending ending, Ended
 
 bool Sink::run(std::function<void(Output&)> job) {
   const std::lock_guard lock(state_->mutex);
-  if (state_->closing || !state_->has_thread()) return false;
+  if (state_->closing || !state_->ensure_thread()) return false;
   state_->push({.job = std::move(job)});
   return true;
 }
@@ -267,7 +268,7 @@ void Sink::close(Timestamp deadline, std::function<void()> closed) {
   std::unique_lock lock(state_->mutex);
   if (std::exchange(state_->closing, true)) return;
   state_->ledger->set_deadline(deadline);
-  if (!state_->has_thread()) {
+  if (!state_->ensure_thread()) {
     lock.unlock();
     if (closed) closed();
     return;

@@ -8,13 +8,12 @@
 #include "sinks/encoder.hpp"
 #include "sinks/gaps.hpp"
 #include "sinks/outputs.hpp"
+#include "sinks/shared_descriptor.hpp"
 
 namespace ep::sinks {
 namespace {
 
-// Other programs share the descriptor, so it cannot be made non-blocking. But a pipe that poll() calls
-// writable takes PIPE_BUF bytes at once and in one piece, which also keeps log lines out of the middle of
-// ours.
+// Writes whole lines, PIPE_BUF bytes at most at a time, which keeps log lines out of the middle of ours.
 class StdoutOutput : public Output {
  public:
   StdoutOutput(int descriptor, Ledger& ledger) : descriptor_(descriptor), ledger_(ledger) {
@@ -79,16 +78,14 @@ class StdoutOutput : public Output {
         poll(nullptr, 0, 2);
         continue;
       }
-      if (pollfd request{descriptor_, POLLOUT, 0}; poll(&request, 1, 100) <= 0) continue;
       std::string_view piece = text.substr(0, piece_);
       if (const size_t last = piece.rfind('\n'); last != std::string_view::npos)
         piece = piece.substr(0, last + 1);
-      const ssize_t count = write(descriptor_, piece.data(), piece.size());
-      if (count < 0 && errno != EINTR && errno != EAGAIN)
-        return os_error("cannot write standard output", errno);
-      if (count <= 0) continue;
-      inside_line_ = text[static_cast<size_t>(count) - 1] != '\n';
-      text.remove_prefix(static_cast<size_t>(count));
+      const Result<size_t> count = write_when_ready(descriptor_, as_bytes(piece), "standard output");
+      if (!count) return count.error();
+      if (*count == 0) continue;
+      inside_line_ = text[*count - 1] != '\n';
+      text.remove_prefix(*count);
     }
     return {};
   }

@@ -170,8 +170,9 @@ class HttpOutput : public Output {
     unspool(file);
     ++files_lost_;
     if (!loss_lines_.allows()) return;
-    log::warning("sink {}: {} left the spool unsent ({} files so far); spool.size is {}", ledger_.sink_name(),
-                 file.name, files_lost_, format_size(settings_.spool_size));
+    log::warning(
+        "sink {}: {} was deleted from the spool before it was sent ({} files lost so far); spool.size is {}",
+        ledger_.sink_name(), file.name, files_lost_, format_size(settings_.spool_size));
   }
 
   void set_spooled(uint64_t events) {

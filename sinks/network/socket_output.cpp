@@ -85,9 +85,10 @@ class SocketOutput : public Output {
     // A proxy with nothing behind it accepts and then closes, and TLS 1.3 refuses our certificate only after
     // the handshake has ended for us. Either would lose a batch unnoticed, so after a failure, and at first,
     // a new connection must stay open for a moment before it is used.
-    const Nanos wait = proven_ ? 0 : std::min(monotonic_now() - start + 100 * millisecond, second);
+    const Nanos wait =
+        last_connection_held_ ? 0 : std::min(monotonic_now() - start + 100 * millisecond, second);
     Status open = (*made)->check_open(wait);
-    proven_ = static_cast<bool>(open);
+    last_connection_held_ = static_cast<bool>(open);
     if (open) connection = std::move(*made);
     return open;
   }
@@ -96,7 +97,7 @@ class SocketOutput : public Output {
   void disconnect(Stream& stream) {
     connection_of(stream).reset();
     stream.encoder.reset();
-    proven_ = false;
+    last_connection_held_ = false;
   }
 
   bool flush(Stream& stream, uint64_t events) {
@@ -123,7 +124,7 @@ class SocketOutput : public Output {
   Connector connector_;
   std::unique_ptr<Connection> shared_;
   std::map<nettrace::OriginPtr, Stream> streams_;
-  bool proven_ = false;
+  bool last_connection_held_ = false;
   Buffer buffer_;
   Timestamp names_at_ = never;
 };

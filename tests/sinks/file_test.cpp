@@ -320,6 +320,10 @@ TEST_CASE("a single file replaces the one before only when it is whole") {
   feed.write(*sink, 10);
   sink.settle();
   CHECK(read_text(path) == "before");
+  const auto partial = analysis::survey_trace(path + ".partial");
+  REQUIRE(partial);
+  CHECK(partial->is_open);
+  CHECK(!partial->truncated);
   SECTION("after a clean end") {
     CHECK(feed.end(*sink) == std::vector{path});
   }
