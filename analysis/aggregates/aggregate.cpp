@@ -19,7 +19,7 @@ class Dispatcher {
     const Kind kind = event.type->kind;
     const Route& route = route_of(*event.type);
     if (route.is_bookkeeping && route.readers.empty()) return;
-    if (kind != Kind::own_thread_name && !work_.coverage.counts(work_.reader.file(), event)) return;
+    if (kind != Kind::own_thread_name && !work_.duplicates.counts(work_.reader.file(), event)) return;
     if (!route.is_bookkeeping) {
       ++work_.result.events;
       if (!event.stack.empty() && kind != Kind::sample) ++work_.result.events_with_stacks;
@@ -36,7 +36,7 @@ class Dispatcher {
       return type.kind == Kind::other &&
              std::ranges::none_of(collectors_, [&](const CollectorPtr& one) { return one->reads(type); });
     };
-    if (!work_.coverage.counts_everything_in(file) ||
+    if (!work_.duplicates.counts_everything_in(file) ||
         !std::ranges::all_of(block.type_counts, is_only_counted))
       return false;
     work_.result.events += block.events;
@@ -129,7 +129,7 @@ Status collect(Aggregates& result, const analysis::TracedProcess& process, analy
     return dispatcher->count_whole(file, block);
   };
   analysis::ProcessReader reader(process, options);
-  analysis::Coverage coverage(process, result.start, result.end);
+  const analysis::Coverage coverage(process, result.start, result.end);
   result.observed = coverage.observed();
   Workspace work{result, process, reader, coverage};
   dispatcher = std::make_unique<Dispatcher>(work);

@@ -16,10 +16,10 @@ uint32_t bucket_index(uint64_t value) {
 
 }  // namespace
 
-void Distribution::add(const Moment& moment) {
-  const Nanos length = std::max<Nanos>(moment.length, 0);
+void Distribution::add(const Interval& interval) {
+  const Nanos length = std::max<Nanos>(interval.length, 0);
   if (count_ == 0 || length < min_) min_ = length;
-  if (count_ == 0 || length > max()) longest_ = {moment.start, length, moment.thread};
+  if (count_ == 0 || length > max()) longest_ = {interval.start, length, interval.thread};
   ++count_;
   accumulate(total_, length);
   add_to_bucket(bucket_index(static_cast<uint64_t>(length)), 1);

@@ -8,7 +8,7 @@
 namespace ep::report {
 
 // A span of time on one thread, such as a wait, a pause or a compilation.
-struct Moment {
+struct Interval {
   Timestamp start = 0;
   Nanos length = 0;
   uint64_t thread = 0;
@@ -20,7 +20,7 @@ class Distribution {
   // Counts below 10 us, below 100 us and so on; the last is 10 s and more.
   static constexpr size_t decade_count = 8;
 
-  void add(const Moment& moment);
+  void add(const Interval& interval);
   void merge(const Distribution& other);
 
   uint64_t count() const { return count_; }
@@ -29,7 +29,7 @@ class Distribution {
   Nanos max() const { return longest_.length; }
   Nanos average() const { return count_ == 0 ? 0 : total_ / static_cast<Nanos>(count_); }
   Nanos percentile(unsigned percent) const;
-  const Moment& longest() const { return longest_; }
+  const Interval& longest() const { return longest_; }
   // The sum of the lengths that are `length` or more. It is within 2%, as a percentile is.
   Nanos total_from(Nanos length) const;
   std::vector<uint64_t> decades() const;
@@ -46,7 +46,7 @@ class Distribution {
   uint64_t count_ = 0;
   Nanos total_ = 0;
   Nanos min_ = 0;
-  Moment longest_;
+  Interval longest_;
   std::vector<Bucket> buckets_;  // only those in use, ascending
 };
 

@@ -13,11 +13,11 @@
 namespace ep::report {
 
 // What a thread spends time on.
-enum class Use : uint8_t { cpu, lock, wait, gc, jit };
-constexpr auto use_names = std::to_array<std::string_view>({"cpu", "lock", "wait", "gc", "jit"});
-constexpr size_t use_count = use_names.size();
-constexpr size_t index_of(Use use) {
-  return static_cast<size_t>(use);
+enum class TimeCategory : uint8_t { cpu, lock, wait, gc, jit };
+constexpr auto category_names = std::to_array<std::string_view>({"cpu", "lock", "wait", "gc", "jit"});
+constexpr size_t category_count = category_names.size();
+constexpr size_t index_of(TimeCategory category) {
+  return static_cast<size_t>(category);
 }
 
 struct Tally {
@@ -27,19 +27,19 @@ struct Tally {
 
 // What one of the runtime's counters added up to. Counters are cheap, so they stay on when events are
 // throttled.
-struct Counted {
+struct CounterTotal {
   uint64_t total = 0;
   Nanos observed = 0;
   uint64_t peak_per_second = 0;
-  Moment peak;
+  Interval peak;
 
   // A small excess comes from the two recordings starting and ending at different moments.
   bool exceeds(uint64_t recorded) const { return total > recorded + recorded / 10; }
 };
 
 struct Counters {
-  Counted throws;  // rethrows included
-  Counted lock_waits;
+  CounterTotal throws;  // rethrows included
+  CounterTotal lock_waits;
   bool is_native_aot = false;  // assumed when the counter of compiled methods is 0
 };
 
@@ -52,6 +52,7 @@ struct GcSection {
   Distribution suspend;  // its first part: waiting for threads to stop
   Distribution collect;  // the rest
   std::string slowest_cause;
+  bool slowest_is_induced = false;
   Distribution other_pauses;  // suspensions that were not for a collection
   int64_t peak_heap = 0;
   Series pause_series;
@@ -94,7 +95,7 @@ struct PoolSection {
   uint64_t starvations = 0;  // threads added because queued work made no progress
   uint64_t blockings = 0;    // threads added because workers waited for tasks
   uint64_t worst_burst = 0;  // of both, within `burst_window`
-  Moment burst;
+  Interval burst;
   std::string blocking_method;  // where the workers waited when the pool had to grow, if that was seen
   std::vector<std::string> blocking_stack;
   Nanos blocked = 0;
@@ -118,7 +119,7 @@ struct ExceptionSection {
   uint64_t rethrows = 0;
   Nanos observed = 0;
   uint64_t busiest_count = 0;
-  Moment busiest_second;
+  Interval busiest_second;
   std::vector<ExceptionKind> kinds;
   Series series;
 };
@@ -127,7 +128,7 @@ struct Compilation {
   std::string method;
   std::string_view tier;
   uint32_t il_bytes = 0;
-  Moment moment;
+  Interval interval;
 };
 
 struct JitSection {
@@ -175,9 +176,9 @@ struct CpuSection {
 };
 
 struct TimeUse {
-  std::array<Nanos, use_count> totals{};
-  std::array<Distribution, use_count> events;  // none for the CPU, which is sampled
-  Nanos cpu_in_other_uses = 0;                 // CPU time that is also in another total, such as compiling
+  std::array<Nanos, category_count> totals{};
+  std::array<Distribution, category_count> events;  // none for the CPU, which is sampled
+  Nanos cpu_in_other_uses = 0;  // CPU time that is also in another total, such as compiling
 
   Nanos total() const {
     Nanos sum = 0;
@@ -202,21 +203,21 @@ struct ThreadGroup {
 };
 
 struct Span {
-  Moment moment;
-  Use use = Use::cpu;
+  Interval interval;
+  TimeCategory category = TimeCategory::cpu;
   std::string label;
 };
 
 struct Timeline {
   uint64_t all_spans = 0;
-  std::vector<Span> spans;  // the longest of each use, then the second longest of each, and so on
+  std::vector<Span> spans;  // the longest of each category, then the second longest of each, and so on
 };
 
 struct StartupStep {
   enum class Type : uint8_t { assembly, library, milestone };
   Type type = Type::assembly;
   std::string name;
-  Moment moment;  // a library was mapped at some point within it
+  Interval interval;  // a library was mapped at some point within it
   uint32_t depth = 0;
 };
 

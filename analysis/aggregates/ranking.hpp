@@ -26,7 +26,7 @@ class Longest {
   explicit Longest(size_t count) : count_(count) {}
 
   // Whether an item of this length would be kept. Call add() only if so; most items then need not be built.
-  bool takes(Nanos length) const { return heap_.size() < count_ || length > heap_.front().moment.length; }
+  bool takes(Nanos length) const { return heap_.size() < count_ || length > heap_.front().interval.length; }
 
   void add(T item) {
     if (heap_.size() == count_) {
@@ -43,7 +43,7 @@ class Longest {
   }
 
  private:
-  static bool is_longer(const T& a, const T& b) { return a.moment.length > b.moment.length; }
+  static bool is_longer(const T& a, const T& b) { return a.interval.length > b.interval.length; }
 
   size_t count_;
   std::vector<T> heap_;

@@ -22,9 +22,9 @@ void Series::add(Timestamp time, double amount) {
   values_[index] += amount;
 }
 
-void Series::spread(const Moment& moment) {
-  const Timestamp end = moment.start + moment.length;
-  Timestamp time = std::max(moment.start, start_);
+void Series::spread(const Interval& interval) {
+  const Timestamp end = interval.start + interval.length;
+  Timestamp time = std::max(interval.start, start_);
   for (size_t index = index_of(time); time < end && index < steps_; ++index) {
     const Timestamp until = std::min(end, start_ + static_cast<Nanos>(index + 1) * step_);
     values_[index] += ratio(std::max<Nanos>(until - time, 0), millisecond);

@@ -16,7 +16,7 @@ class Series {
 
   void add(Timestamp time, double amount);
   // Shares the moment's milliseconds between the steps that it spans.
-  void spread(const Moment& moment);
+  void spread(const Interval& interval);
   // For a level, such as a heap's size: a step keeps its highest, and 0 means no reading.
   void raise(Timestamp time, double level);
 

@@ -56,16 +56,17 @@ std::string as_in_source(const std::string& method) {
   return method.substr(0, type_end) + "." + method.substr(open + 1, close - open - 1);
 }
 
-// A sort key: first the time outside Use::wait, which is mostly idle waiting for work, then all the time.
+// A sort key: first the time outside TimeCategory::wait, which is mostly idle waiting for work, then all the
+// time.
 std::pair<Nanos, Nanos> importance(const TimeUse& time) {
-  return {time.total() - time.totals[index_of(Use::wait)], time.total()};
+  return {time.total() - time.totals[index_of(TimeCategory::wait)], time.total()};
 }
 
 void add_time(TimeUse& sum, const TimeUse& part) {
   accumulate(sum.cpu_in_other_uses, part.cpu_in_other_uses);
-  for (size_t use = 0; use < use_count; ++use) {
-    accumulate(sum.totals.at(use), part.totals.at(use));
-    sum.events.at(use).merge(part.events.at(use));
+  for (size_t category = 0; category < category_count; ++category) {
+    accumulate(sum.totals.at(category), part.totals.at(category));
+    sum.events.at(category).merge(part.events.at(category));
   }
 }
 
@@ -76,7 +77,8 @@ bool has_own_name(const Thread& thread, const Aggregates& process) {
          thread.name != process.name.substr(0, kernel_name_bytes);
 }
 
-std::string group_of(const Thread& thread, const Names& names, const Aggregates& process) {
+// Nothing for a thread that has no known role, name or entry method.
+std::optional<std::string> group_of(const Thread& thread, const Names& names, const Aggregates& process) {
   Role role = thread.id == process.pid ? Role::main : role_by_text(names[thread.entry]);
   if (role == Role::unknown) role = role_by_text(thread.name);
   // The app's own threads compile at tier 1 too, when they replace a running loop.
@@ -86,7 +88,8 @@ std::string group_of(const Thread& thread, const Names& names, const Aggregates&
       std::to_array({"", "Main thread", "Pool workers", "GC", "Finalizer", "Tiered JIT", "Runtime helpers"});
   if (role != Role::unknown) return role_names.at(static_cast<size_t>(role));
   if (has_own_name(thread, process)) return with_numbers_folded(thread.name);
-  return thread.entry == Names::none ? "Other threads" : as_in_source(names[thread.entry]);
+  if (thread.entry == Names::none) return std::nullopt;
+  return as_in_source(names[thread.entry]);
 }
 
 // The groups that do not fit in a table become its last row.
@@ -104,17 +107,17 @@ void join_smallest(std::vector<ThreadGroup>& groups) {
 }  // namespace
 
 std::string describe_thread(const Thread& thread, const Names& names, const Aggregates& process) {
-  const std::string name = has_own_name(thread, process) ? thread.name : group_of(thread, names, process);
-  return name == "Other threads" ? fmt::format("thread {}", thread.id)
-                                 : fmt::format("thread {} ({})", thread.id, name);
+  const std::optional<std::string> name =
+      has_own_name(thread, process) ? thread.name : group_of(thread, names, process);
+  return name ? fmt::format("thread {} ({})", thread.id, *name) : fmt::format("thread {}", thread.id);
 }
 
 std::vector<ThreadGroup> group_threads(Threads& threads, const Names& names, const Aggregates& process) {
   std::map<std::string, ThreadGroup> by_name;
   for (auto& [id, thread] : threads.all()) {
-    ThreadGroup& group = by_name[group_of(thread, names, process)];
+    ThreadGroup& group = by_name[group_of(thread, names, process).value_or("Other threads")];
     ++group.threads;
-    Nanos& waited = thread.time.totals[index_of(Use::wait)];
+    Nanos& waited = thread.time.totals[index_of(TimeCategory::wait)];
     if (thread.time.total() == waited && !thread.has_ended_a_wait) {
       ++group.idle;
       continue;

@@ -14,11 +14,11 @@ inline bool misses_lock_waits(const Aggregates& process) {
 }
 
 // The counter includes rethrows, so it is reduced by their share among the recorded throws.
-inline Counted all_exceptions(const Aggregates& process) {
+inline CounterTotal all_exceptions(const Aggregates& process) {
   const ExceptionSection& seen = process.exceptions;
   if (!misses_exceptions(process))
     return {seen.count, seen.observed, seen.busiest_count, seen.busiest_second};
-  Counted all = process.counters.throws;
+  CounterTotal all = process.counters.throws;
   if (seen.rethrows == 0) return all;
   const double share = static_cast<double>(seen.count) / static_cast<double>(seen.count + seen.rethrows);
   all.total = static_cast<uint64_t>(static_cast<double>(all.total) * share);

@@ -12,11 +12,11 @@ StackId Workspace::stack_of(const nettrace::Event& event, Thread& thread) {
   return stack;
 }
 
-void Workspace::add_span(Use use, const Moment& moment, std::string_view label) {
-  TimeUse& time = threads[moment.thread].time;
-  accumulate(time.totals.at(index_of(use)), moment.length);
-  time.events.at(index_of(use)).add(moment);
-  timeline.add(use, moment, label);
+void Workspace::add_span(TimeCategory category, const Interval& interval, std::string_view label) {
+  TimeUse& time = threads[interval.thread].time;
+  accumulate(time.totals.at(index_of(category)), interval.length);
+  time.events.at(index_of(category)).add(interval);
+  timeline.add(category, interval, label);
 }
 
 Nanos Workspace::time_covered(nettrace::Kind kind) const {

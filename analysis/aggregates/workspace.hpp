@@ -6,6 +6,7 @@
 #include "analysis/aggregates/timeline.hpp"
 #include "analysis/events/compilations.hpp"
 #include "analysis/traces/coverage.hpp"
+#include "analysis/traces/duplicates.hpp"
 #include "analysis/traces/process_reader.hpp"
 
 namespace ep::report {
@@ -17,7 +18,8 @@ struct Workspace {
   Aggregates& result;
   const analysis::TracedProcess& process;
   analysis::ProcessReader& reader;
-  analysis::Coverage& coverage;
+  const analysis::Coverage& coverage;
+  analysis::Duplicates duplicates{process};
   Names names;
   CallTree tree{names};
   Threads threads{result.start, result.end};
@@ -31,7 +33,7 @@ struct Workspace {
   StackId stack_of(const nettrace::Event& event) { return stack_of(event, threads[event.thread]); }
   StackId stack_of(const nettrace::Event& event, Thread& thread);
   // Adds to its thread's time and to the timeline.
-  void add_span(Use use, const Moment& moment, std::string_view label);
+  void add_span(TimeCategory category, const Interval& interval, std::string_view label);
   // False once the recording in which something began is over, as its end will then not be seen.
   bool is_recorded_at(const analysis::TraceFile* began_in, Timestamp time) const {
     return began_in != nullptr && time <= coverage.recording_end(*began_in);

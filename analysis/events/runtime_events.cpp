@@ -10,14 +10,15 @@
 namespace ep::analysis {
 namespace {
 
+bool is_induced_gc(uint32_t reason) {
+  return reason == 1 || reason == 7 || reason == 10;
+}
+
 std::string_view gc_reason(uint32_t reason) {
+  if (is_induced_gc(reason)) return "induced";
   switch (reason) {
     case 0:
       return "allocation";
-    case 1:
-    case 7:
-    case 10:
-      return "induced";
     case 2:
     case 9:
     case 11:
@@ -71,8 +72,12 @@ Allocation decode_allocation_tick(const nettrace::Event& event) {
 GcStart decode_gc_start(const nettrace::Event& event) {
   Cursor in(event.payload);
   in.skip(4);
-  return {
-      .generation = std::min(in.u32(), 2U), .reason = gc_reason(in.u32()), .in_background = in.u32() == 1};
+  const uint32_t generation = std::min(in.u32(), 2U);
+  const uint32_t reason = in.u32();
+  return {.generation = generation,
+          .reason = gc_reason(reason),
+          .is_induced = is_induced_gc(reason),
+          .in_background = in.u32() == 1};
 }
 
 uint64_t decode_heap_bytes(const nettrace::Event& event) {

@@ -12,6 +12,7 @@ namespace ep::analysis {
 struct GcStart {
   uint32_t generation = 0;  // 0 to 2
   std::string_view reason;  // such as "induced"
+  bool is_induced = false;  // the app asked for it
   bool in_background = false;
 };
 GcStart decode_gc_start(const nettrace::Event& event);

@@ -10,7 +10,7 @@ struct Finding {
   std::string meaning;
   std::string advice;
   std::vector<std::string> stack;
-  std::optional<Moment> worst;
+  std::optional<Interval> worst;
   Nanos cost = 0;  // roughly the time that it took from the app, for ranking
 };
 

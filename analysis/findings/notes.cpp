@@ -67,20 +67,25 @@ std::vector<Note> find_caveats(const Aggregates& process) {
   }
   const ExceptionSection& thrown = process.exceptions;
   if (misses_exceptions(process)) {
-    caveats.push_back({"exceptions", fmt::format("The number of exceptions is from the runtime's counter; "
-                                                 "their types and methods are of the {} that were recorded.",
-                                                 grouped(thrown.count))});
+    const std::string detail = thrown.count == 0
+                                   ? "No exception was recorded, so their types and methods are unknown."
+                                   : fmt::format("Types and methods are shown only for the {} in the trace.",
+                                                 counted(thrown.count, "exception"));
+    caveats.push_back({"exceptions", "The number of exceptions is from the runtime's counter. " + detail});
   }
   const auto has_no_stack = [](const ExceptionKind& kind) { return kind.method.empty(); };
   if (all_exceptions(process).total > 0 && std::ranges::all_of(thrown.kinds, has_no_stack))
     caveats.push_back(
         {"exceptions", "Without stacks, an exception is counted again at each await that it passes."});
   if (misses_lock_waits(process)) {
+    const uint64_t recorded = process.locks.wait.count();
+    const std::string detail =
+        recorded == 0 ? "No wait was recorded, so their times and call sites are unknown."
+                      : fmt::format("Times and call sites are shown only for the {} in the trace.",
+                                    counted(recorded, "wait"));
     caveats.push_back(
-        {"locks",
-         fmt::format("The runtime counted {}; times and call sites are of the {} that were recorded.",
-                     counted(process.counters.lock_waits.total, "lock wait"),
-                     grouped(process.locks.wait.count()))});
+        {"locks", fmt::format("The runtime counted {}. {}",
+                              counted(process.counters.lock_waits.total, "lock wait"), detail)});
   }
   if (process.locks.has_unmatched_holders) {
     caveats.push_back({"locks",

@@ -59,7 +59,8 @@ class PprofWriter {
         write_sample(entry, values);
       }
       if (profile.estimated)
-        comment("estimated: waiting threads were told by their frames, not by a CPU clock");
+        comment(
+            "estimated: no CPU clock was used; a thread counts as waiting when its stack shows a known wait");
     }
     write_summary(kinds.front());
     write_locations();

@@ -71,7 +71,7 @@ class JsonView {
     return list_of(items, detail_.rows, convert);
   }
 
-  Json moment(const Moment& when) const {
+  Json interval(const Interval& when) const {
     return {{"at_ms", in_ms(when.start - start_)}, {"ms", in_ms(when.length)}, {"thread", when.thread}};
   }
 
@@ -83,7 +83,7 @@ class JsonView {
               {"p50", in_ms(lengths.percentile(50))},
               {"p99", in_ms(lengths.percentile(99))},
               {"max", in_ms(lengths.max())}};
-    if (lengths.count() > 0) json["longest"] = moment(lengths.longest());
+    if (lengths.count() > 0) json["longest"] = interval(lengths.longest());
     if (lengths.count() > 0 && for_page_) json["decades"] = lengths.decades();
     return json;
   }
@@ -114,8 +114,9 @@ class JsonView {
   Json timeline(const Timeline& line) const {
     TextTable labels;
     Json spans = list_of(line.spans, detail_.shapes, [&](const Span& span) {
-      return Json::array({in_ms(span.moment.start - start_), in_ms(span.moment.length), span.moment.thread,
-                          use_names.at(index_of(span.use)), labels.index(span.label)});
+      return Json::array({in_ms(span.interval.start - start_), in_ms(span.interval.length),
+                          span.interval.thread, category_names.at(index_of(span.category)),
+                          labels.index(span.label)});
     });
     return {{"all_spans", line.all_spans}, {"labels", labels.texts()}, {"spans", std::move(spans)}};
   }
@@ -194,7 +195,7 @@ class JsonView {
     });
     json["slowest"] = rows(section.slowest, [&](const Compilation& slow) {
       Json row{{"method", slow.method}, {"tier", slow.tier}, {"il_bytes", slow.il_bytes}};
-      row.update(moment(slow.moment));
+      row.update(interval(slow.interval));
       return row;
     });
     return with_charts(std::move(json), {{"series", &section.series}});
@@ -205,7 +206,7 @@ class JsonView {
     Json steps = list_of(section.steps, detail_.shapes, [&](const StartupStep& step) {
       Json row{
           {"type", types.at(static_cast<size_t>(step.type))}, {"name", step.name}, {"depth", step.depth}};
-      row.update(moment(step.moment));
+      row.update(interval(step.interval));
       return row;
     });
     return with_charts(
@@ -224,10 +225,10 @@ class JsonView {
   Json with_time_use(Json json, const TimeUse& time) const {
     json["cpu_in_other_uses_ms"] = in_ms(time.cpu_in_other_uses);
     json["events_ms"] = Json::object();
-    for (size_t use = 0; use < use_count; ++use) {
-      const std::string name(use_names.at(use));
-      json["time_ms"][name] = in_ms(time.totals.at(use));
-      if (time.events.at(use).count() > 0) json["events_ms"][name] = spread(time.events.at(use));
+    for (size_t category = 0; category < category_count; ++category) {
+      const std::string name(category_names.at(category));
+      json["time_ms"][name] = in_ms(time.totals.at(category));
+      if (time.events.at(category).count() > 0) json["events_ms"][name] = spread(time.events.at(category));
     }
     return json;
   }
@@ -248,7 +249,7 @@ class JsonView {
               {"meaning", found.meaning},
               {"advice", found.advice},
               {"stack", found.stack}};
-    if (found.worst) json["worst"] = moment(*found.worst);
+    if (found.worst) json["worst"] = interval(*found.worst);
     return json;
   }
 

@@ -102,8 +102,8 @@ class TextView {
     for (const ThreadGroup& group : std::span(groups).subspan(listed)) {
       rest.threads += group.threads;
       rest.idle += group.idle;
-      for (size_t use = 0; use < use_count; ++use)
-        accumulate(rest.time.totals.at(use), group.time.totals.at(use));
+      for (size_t category = 0; category < category_count; ++category)
+        accumulate(rest.time.totals.at(category), group.time.totals.at(category));
     }
     row(rest);
   }
@@ -192,7 +192,7 @@ class TextView {
            counted(section.background_batches, "round"));
     }
     for (const Compilation& slow : top(section.slowest, 3))
-      line("  slowest: {:>9}  {} ({})", format_duration(slow.moment.length), slow.method, slow.tier);
+      line("  slowest: {:>9}  {} ({})", format_duration(slow.interval.length), slow.method, slow.tier);
   }
 
   void startup(const Startup& section, Timestamp start) {
@@ -205,15 +205,15 @@ class TextView {
     spread(section.jit, "JIT");
     spread(section.precompiled_lookups, "ReadyToRun lookups");
     for (const StartupStep& step : section.steps) {
-      const std::string at = "+" + format_duration(step.moment.start + step.moment.length - start);
+      const std::string at = "+" + format_duration(step.interval.start + step.interval.length - start);
       if (step.type == StartupStep::Type::milestone) {
         line("  {:>9}  {}", at, step.name);
       } else if (step.type == StartupStep::Type::library) {
-        line(
-            "  {:>9}  mapped {}{}", at, step.name,
-            step.moment.length == 0 ? "" : " (or up to " + format_duration(step.moment.length) + " earlier)");
-      } else if (step.moment.length >= section.assembly_loads.percentile(95)) {
-        line("  {:>9}  loaded {} in {}", at, step.name, format_duration(step.moment.length));
+        line("  {:>9}  mapped {}{}", at, step.name,
+             step.interval.length == 0 ? ""
+                                       : " (or up to " + format_duration(step.interval.length) + " earlier)");
+      } else if (step.interval.length >= section.assembly_loads.percentile(95)) {
+        line("  {:>9}  loaded {} in {}", at, step.name, format_duration(step.interval.length));
       }
     }
   }
@@ -257,7 +257,9 @@ class TextView {
       }
       for (const std::string& note : pair.notes) paragraph("  ", note);
     }
-    if (!compared.unpaired.empty()) heading("On one side only: {}", join(compared.unpaired, ", "));
+    if (!compared.unpaired.empty())
+      heading("Not compared, because only the baseline or only the new traces have them: {}",
+              join(compared.unpaired, ", "));
   }
 
   std::string out_;

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "analysis/profile/profile_builder.hpp"
-#include "analysis/traces/coverage.hpp"
+#include "analysis/traces/duplicates.hpp"
 #include "analysis/traces/join_traces.hpp"
 #include "analysis/traces/json_lines.hpp"
 #include "base/text.hpp"
@@ -127,7 +127,7 @@ class Conversion {
     const auto write = [&](Bytes bytes) { return output_.write(bytes); };
     if (process.files.size() == 1 && range_.is_everything())
       return analysis::repair_trace(process.files.front(), progress_, write);
-    if (analysis::Coverage(process).has_repeats()) {
+    if (analysis::Duplicates(process).has_repeats()) {
       notes_.emplace_back(
           "these files have some types of event in common for the same time, and every copy is kept; "
           "`report` counts them once only when it is given the files themselves");
@@ -154,9 +154,9 @@ class Conversion {
       }
       builder.begin_process(process.identity);
       analysis::ProcessReader reader(process, {.range = read, .progress = progress_});
-      analysis::Coverage coverage(process);
+      analysis::Duplicates duplicates(process);
       while (const nettrace::Event* event = reader.next()) {
-        if (!coverage.counts(reader.file(), *event)) continue;
+        if (!duplicates.counts(reader.file(), *event)) continue;
         builder.add(*event, {reader.namer(), reader.thread_names(), reader.utc_offset(),
                              reader.file().header.sampling_interval});
       }
@@ -193,7 +193,8 @@ class Conversion {
     if (!asked && profile.kind != ProfileKind::cpu)
       notes_.push_back(fmt::format("no CPU samples, so this is the {} profile", name_of(profile.kind)));
     if (profile.estimated)
-      notes_.emplace_back("the CPU profile is an estimate: waiting threads were told by their frames");
+      notes_.emplace_back(
+          "the CPU profile is an estimate: a thread counts as waiting when its stack shows a known wait");
     const auto has_ticks = [](const TraceFile* file) { return file->holds(Kind::allocation_tick); };
     if (profile.kind == ProfileKind::allocations && std::ranges::any_of(files_in_range(), has_ticks)) {
       notes_.emplace_back(

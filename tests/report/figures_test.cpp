@@ -1,4 +1,8 @@
 // Figures that are easy to get wrong without noticing.
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include "base/file.hpp"
 #include "base/text.hpp"
 #include "tests/report/helpers.hpp"
 #include "tests/report/made_trace.hpp"
@@ -55,9 +59,32 @@ TEST_CASE("lock waits are rated over the time that was recorded, and the counter
   deep.exception(20 * second, "Oops");
   deep.save(folder / "deep.nettrace");
   const Json finding = row_with(process_in({folder.path()})["findings"], "kind", "hot_lock");
-  CHECK(glob_match("*80,000 times*in the 2s that were recorded*Shop.Cache.Get*",
+  CHECK(glob_match("*80,000 times*Lock events cover 2s of the trace*Shop.Cache.Get*",
                    finding["text"].get<std::string>()));
   CHECK(contains(finding["meaning"].get<std::string>(), "On average 1.0 threads"));
+}
+
+TEST_CASE("a partial file counts as still recording only while its writer holds it") {
+  const TempDir folder;
+  save_counter(folder, "cpu-usage", 0);
+  MadeTrace deep("Shop", "deep");
+  for (int tenth = 0; tenth < 120; ++tenth) {
+    deep.lock_start(tenth * (100 * millisecond), 7, {"Shop.Cache.Get"});
+    deep.lock_stop((tenth + 1) * (100 * millisecond), 7);
+  }
+  const std::string path = deep.save(folder / "deep.nettrace.partial");
+  std::string bytes = read_text(path);
+  bytes.pop_back();  // the end tag
+  write_text(path, bytes);
+  const auto meaning = [&] {
+    return row_with(process_in({folder.path()})["findings"], "kind", "hot_lock")["meaning"]
+        .get<std::string>();
+  };
+  // The waits fill the 12 s of the file. An open file would have gone on until 2 s before the end.
+  CHECK(contains(meaning(), "On average 1.0 threads"));
+  const auto writer = open_file(path, O_RDONLY);
+  REQUIRE(flock(writer->get(), LOCK_EX) == 0);
+  CHECK(contains(meaning(), "On average 0.67 threads"));
 }
 
 TEST_CASE("starvation is not put down to a bystander's lock, nor found in a pool with room", "[planted]") {

@@ -64,6 +64,7 @@ TEST_CASE("a long collection is found, and not taken for a slow suspension", "[p
   const Planted planted = expect_first("long_gc_pause", {"retain megabytes=300", "gc count=2"});
   const Json& gc = planted.process["gc"];
   CHECK(row_with(gc["reasons"], "name", "induced")["count"] == 2);
+  CHECK(contains(planted.process["findings"][0]["advice"].get<std::string>(), "GC.Collect"));
   // The call may also wait for a background collection, or for a core.
   CHECK(gc["pause_ms"]["max"] >= 0.3 * std::stod(planted.results[1]));
   CHECK(gc["suspend_ms"]["max"] < gc["collect_ms"]["max"]);

@@ -7,7 +7,7 @@ namespace {
 // Adds up a counter that sends increases, and finds its busiest second.
 class CounterSum {
  public:
-  CounterSum(std::string_view name, Counted& sum) : counter_(name), sum_(sum) {}
+  CounterSum(std::string_view name, CounterTotal& sum) : counter_(name), sum_(sum) {}
 
   void observe(const nettrace::Event& event) {
     const auto reading = counter_.read(event);
@@ -34,8 +34,8 @@ class CounterSum {
 
  private:
   RuntimeCounter counter_;
-  Counted& sum_;
-  Moment window_;
+  CounterTotal& sum_;
+  Interval window_;
   uint64_t in_window_ = 0;
 };
 

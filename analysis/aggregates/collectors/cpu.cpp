@@ -53,7 +53,7 @@ void CpuCollector::on_sample(const nettrace::Event& event) {
   ++cpu.samples;
   const bool is_wall_time = analysis::clock_of(sample) == analysis::SampleClock::wall;
   const bool adds_only_waits =
-      is_wall_time && work_.coverage.has_cpu_samples_beside(work_.reader.file(), event.time);
+      is_wall_time && work_.duplicates.has_cpu_samples_beside(work_.reader.file(), event.time);
   cpu.estimated = cpu.estimated || (sample.measure != Measure::cpu && !adds_only_waits);
   const CallTree::Node& leaf = work_.tree[stack];
   const bool waits = trusts_marks_ && !sample.managed ? leaf.waits_outside_managed_code : leaf.waits;
@@ -74,11 +74,11 @@ void CpuCollector::on_sample(const nettrace::Event& event) {
   if (adds_only_waits) return;
 
   running_.add(stack, sample.weight);
-  const Moment stood_for{event.time - sample.weight, sample.weight};
+  const Interval stood_for{event.time - sample.weight, sample.weight};
   cpu.series.spread(stood_for);
   if (!thread.cpu_series.values().empty() || charted_threads_++ < max_charted_threads)
     thread.cpu_series.spread(stood_for);
-  accumulate(thread.time.totals[index_of(Use::cpu)], sample.weight);
+  accumulate(thread.time.totals[index_of(TimeCategory::cpu)], sample.weight);
   if (in_runtime || in_lock) accumulate(thread.time.cpu_in_other_uses, sample.weight);
 
   const auto add_to_activity = [&](std::string_view root) {

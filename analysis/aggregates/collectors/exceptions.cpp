@@ -41,7 +41,7 @@ class ExceptionCollector : public Collector {
   analysis::RethrowDetector rethrows_;
   std::map<NameId, Throws> types_;
   std::map<std::pair<NameId, NameId>, Site> sites_;  // by type and method
-  Moment second_{-second, second};
+  Interval second_{-second, second};
   uint64_t in_second_ = 0;
 };
 

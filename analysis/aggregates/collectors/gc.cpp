@@ -28,7 +28,8 @@ class GcCollector : public Collector {
   GcSection& gc_;
   analysis::PauseTracker pauses_;
   std::map<NameId, int64_t> reasons_;
-  std::string cause_;  // of the first collection in the current pause
+  std::string cause_;        // of the first collection in the current pause
+  bool is_induced_ = false;  // of the same collection
   uint64_t collecting_thread_ = 0;
 };
 
@@ -43,6 +44,7 @@ void GcCollector::on_start(const analysis::GcStart& start) {
   ++gc_.generations.at(start.generation);
   ++reasons_[work_.names.intern(start.reason)];
   if (!cause_.empty()) return;
+  is_induced_ = start.is_induced;
   fmt::format_to(std::back_inserter(cause_), "{}gen {}, {}", start.in_background ? "background " : "",
                  start.generation, start.reason);
 }
@@ -74,15 +76,19 @@ void GcCollector::add_pause(const analysis::Pause& pause, uint64_t thread) {
   work_.threads[thread].collecting = nullptr;
   work_.threads[collecting_thread_].collecting = nullptr;
   if (cause_.empty()) cause_ = "background gen 2";
-  const Moment whole{pause.start, pause.length, thread};
+  const Interval whole{pause.start, pause.length, thread};
   const Nanos suspension = pause.suspension.value_or(0);
-  if (pause.length - suspension >= gc_.collect.max()) gc_.slowest_cause = cause_;
+  if (pause.length - suspension >= gc_.collect.max()) {
+    gc_.slowest_cause = cause_;
+    gc_.slowest_is_induced = is_induced_;
+  }
   gc_.pause.add(whole);
   if (pause.suspension) gc_.suspend.add({pause.start, suspension, thread});
   gc_.collect.add({pause.start + suspension, pause.length - suspension, thread});
   gc_.pause_series.spread(whole);
-  work_.add_span(Use::gc, whole, cause_);
+  work_.add_span(TimeCategory::gc, whole, cause_);
   cause_.clear();
+  is_induced_ = false;
 }
 
 void GcCollector::forget_unfinished() {

@@ -51,7 +51,7 @@ void JitCollector::on_load(const nettrace::Event& event) {
   Thread& thread = work_.threads[event.thread];
   const auto started = work_.compilations.finish(event.thread, load);
   if (!started) return;
-  const Moment moment{started->time, event.time - started->time, event.thread};
+  const Interval interval{started->time, event.time - started->time, event.thread};
   method_.clear();
   append_utf8(method_, load.type);
   method_ += '.';
@@ -59,12 +59,12 @@ void JitCollector::on_load(const nettrace::Event& event) {
   if (method_.size() > Names::max_bytes) method_ = Names::bounded(method_);
   if (is_compiled_in_background(load.tier) && thread.role == Role::unknown) thread.role = Role::tiered_jit;
 
-  work_.result.jit.compile.add(moment);
-  work_.result.jit.series.spread(moment);
-  tiers_.at(load.tier).add(moment);
-  if (slowest_.takes(moment.length))
-    slowest_.add({method_, tier_names.at(load.tier), started->jit.il_bytes, moment});
-  work_.add_span(Use::jit, moment, method_);
+  work_.result.jit.compile.add(interval);
+  work_.result.jit.series.spread(interval);
+  tiers_.at(load.tier).add(interval);
+  if (slowest_.takes(interval.length))
+    slowest_.add({method_, tier_names.at(load.tier), started->jit.il_bytes, interval});
+  work_.add_span(TimeCategory::jit, interval, method_);
 }
 
 void JitCollector::finish() {

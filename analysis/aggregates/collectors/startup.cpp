@@ -125,15 +125,15 @@ void StartupCollector::on_other(const nettrace::Event& event) {
 void StartupCollector::on_assembly_stop(const nettrace::Event& event) {
   const auto open = loads_.find(event.thread);
   if (open == loads_.end() || open->second.empty()) return;
-  const Moment moment{open->second.back(), event.time - open->second.back(), event.thread};
+  const Interval interval{open->second.back(), event.time - open->second.back(), event.thread};
   open->second.pop_back();
 
   const analysis::AssemblyLoadStop load = analysis::decode_assembly_load_stop(event);
   if (load.was_loaded_before) return;
   std::string name = simple_name(to_utf8(load.name));
   if (name.empty()) name = Names::bounded(file_name(to_utf8(load.path)));
-  startup_.assembly_loads.add(moment);
-  add_step(startup_.steps, {StartupStep::Type::assembly, load.found ? name : name + " (not found)", moment,
+  startup_.assembly_loads.add(interval);
+  add_step(startup_.steps, {StartupStep::Type::assembly, load.found ? name : name + " (not found)", interval,
                             static_cast<uint32_t>(open->second.size())});
 }
 
@@ -168,9 +168,9 @@ void StartupCollector::on_precompiled(const nettrace::Event& event) {
 void StartupCollector::on_method_load(const nettrace::Event& event) {
   const auto started = compilations_.finish(event.thread, analysis::decode_method_load(event));
   if (!started) return;
-  const Moment moment{started->time, event.time - started->time, event.thread};
-  startup_.jit.add(moment);
-  if (compiled_.size() < max_charted_methods) compiled_.push_back(moment.start);
+  const Interval interval{started->time, event.time - started->time, event.thread};
+  startup_.jit.add(interval);
+  if (compiled_.size() < max_charted_methods) compiled_.push_back(interval.start);
 }
 
 void StartupCollector::finish() {
@@ -179,7 +179,7 @@ void StartupCollector::finish() {
     startup_.steps.insert(startup_.steps.end(), untimed_assemblies_.begin(), untimed_assemblies_.end());
   if (!saw_runtime_start_ || startup_.steps.empty()) return;
   if (!startup_.served_request) startup_.length = result.end - result.start;
-  std::ranges::stable_sort(startup_.steps, {}, [](const StartupStep& step) { return step.moment.start; });
+  std::ranges::stable_sort(startup_.steps, {}, [](const StartupStep& step) { return step.interval.start; });
   startup_.jit_series = count_over_time(compiled_, result.start, result.start + startup_.length);
   startup_.precompiled_series = count_over_time(precompiled_, result.start, result.start + startup_.length);
   result.startup = std::move(startup_);

@@ -9,7 +9,7 @@ constexpr uint64_t managed_holder = uint64_t{1} << 63;
 
 // Whether a wait without an end event really went on. Such a wait may be the longest of all, so it counts.
 // But another tool's file does not say when it lost events, so after any loss the end may just be missing.
-bool is_certain(const std::optional<Thread::Wait>& wait) {
+bool is_still_waiting(const std::optional<Thread::Wait>& wait) {
   return wait && (wait->file->is_ours || wait->file->lost == 0);
 }
 
@@ -43,8 +43,8 @@ class WaitCollector : public Collector {
   void on_lock_stop(const nettrace::Event& event);
   void on_wait_start(const nettrace::Event& event);
   void on_wait_stop(const nettrace::Event& event);
-  void end_if_unrecorded(Use use, Thread& thread, Timestamp time);
-  void end_wait(Use use, Thread& thread, Timestamp time);
+  void end_if_unrecorded(TimeCategory category, Thread& thread, Timestamp time);
+  void end_wait(TimeCategory category, Thread& thread, Timestamp time);
   std::string describe_holder(uint64_t holder) const;
   void list_sites(const Sites& sites, WaitSection& section) const;
 
@@ -106,15 +106,15 @@ void WaitCollector::on_lock_stop(const nettrace::Event& event) {
   // Where events were lost, this may end a later wait than the one that we saw begin.
   if (own_length > 0 && own_length < event.time - thread.lock->start - second)
     thread.lock->start = event.time - own_length;
-  end_wait(Use::lock, thread, event.time);
+  end_wait(TimeCategory::lock, thread, event.time);
 }
 
 void WaitCollector::on_wait_start(const nettrace::Event& event) {
   const nettrace::Kind kind = event.type->kind;
   if (kind == nettrace::Kind::task_wait_begin && !analysis::decode_task_wait_blocks(event)) return;
   Thread& thread = work_.threads[event.thread];
-  end_if_unrecorded(Use::lock, thread, event.time);
-  end_if_unrecorded(Use::wait, thread, event.time);
+  end_if_unrecorded(TimeCategory::lock, thread, event.time);
+  end_if_unrecorded(TimeCategory::wait, thread, event.time);
   // A wait for a lock or a task is made of waits for handles.
   if (thread.lock || (thread.wait && thread.wait->began_by != kind)) return;
   const StackId stack = work_.stack_of(event);
@@ -127,36 +127,36 @@ void WaitCollector::on_wait_stop(const nettrace::Event& event) {
   if (!thread.wait || thread.wait->began_by != (event.type->kind == wait_stop ? wait_start : task_wait_begin))
     return;
   thread.has_ended_a_wait = true;
-  end_wait(Use::wait, thread, event.time);
+  end_wait(TimeCategory::wait, thread, event.time);
 }
 
 // Ends a wait whose recording is over, as its own end will not be seen.
-void WaitCollector::end_if_unrecorded(Use use, Thread& thread, Timestamp time) {
-  std::optional<Thread::Wait>& wait = use == Use::lock ? thread.lock : thread.wait;
+void WaitCollector::end_if_unrecorded(TimeCategory category, Thread& thread, Timestamp time) {
+  std::optional<Thread::Wait>& wait = category == TimeCategory::lock ? thread.lock : thread.wait;
   if (!wait || time <= work_.coverage.recording_end(*wait->file)) return;
-  if (!is_certain(wait)) wait.reset();
-  end_wait(use, thread, time);
+  if (!is_still_waiting(wait)) wait.reset();
+  end_wait(category, thread, time);
 }
 
-void WaitCollector::end_wait(Use use, Thread& thread, Timestamp time) {
-  const bool is_lock = use == Use::lock;
+void WaitCollector::end_wait(TimeCategory category, Thread& thread, Timestamp time) {
+  const bool is_lock = category == TimeCategory::lock;
   const std::optional<Thread::Wait> wait = std::exchange(is_lock ? thread.lock : thread.wait, std::nullopt);
   if (!wait) return;
   // The event that ends it may belong to a later run of a timed policy.
   const Timestamp end = std::min(time, work_.coverage.recording_end(*wait->file));
-  const Moment moment{wait->start, std::max<Nanos>(end - wait->start, 0), thread.id};
+  const Interval interval{wait->start, std::max<Nanos>(end - wait->start, 0), thread.id};
 
   const NameId method = work_.tree[wait->stack].site;
   Site& site = bounded_entry(is_lock ? lock_sites_ : wait_sites_, method, Names::other);
-  if (moment.length >= site.wait.max()) site.longest = wait->stack;
-  site.wait.add(moment);
-  if (wait->holder != 0) accumulate(bounded_entry(site.holders, wait->holder, 0, 200), moment.length);
+  if (interval.length >= site.wait.max()) site.longest = wait->stack;
+  site.wait.add(interval);
+  if (wait->holder != 0) accumulate(bounded_entry(site.holders, wait->holder, 0, 200), interval.length);
 
   WaitSection& section = is_lock ? work_.result.locks : work_.result.waits;
-  section.wait.add(moment);
-  section.series.spread(moment);
-  work_.recorded_waits.add(wait->stack, moment.length);
-  work_.add_span(use, moment, work_.names[method]);
+  section.wait.add(interval);
+  section.series.spread(interval);
+  work_.recorded_waits.add(wait->stack, interval.length);
+  work_.add_span(category, interval, work_.names[method]);
 }
 
 void WaitCollector::forget_unfinished() {
@@ -192,8 +192,8 @@ void WaitCollector::list_sites(const Sites& sites, WaitSection& section) const {
 void WaitCollector::finish() {
   Aggregates& result = work_.result;
   for (auto& [id, thread] : work_.threads.all()) {
-    if (is_certain(thread.lock)) end_wait(Use::lock, thread, result.end);
-    if (is_certain(thread.wait)) end_wait(Use::wait, thread, result.end);
+    if (is_still_waiting(thread.lock)) end_wait(TimeCategory::lock, thread, result.end);
+    if (is_still_waiting(thread.wait)) end_wait(TimeCategory::wait, thread, result.end);
   }
   list_sites(lock_sites_, result.locks);
   list_sites(wait_sites_, result.waits);

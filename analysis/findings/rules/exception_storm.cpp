@@ -6,7 +6,7 @@ namespace ep::report {
 
 Findings find_exception_storm(const Aggregates& process) {
   constexpr Nanos cost_of_one = 20 * microsecond;
-  const Counted all = all_exceptions(process);
+  const CounterTotal all = all_exceptions(process);
   const bool steady = all.total >= 1000 && per_second(all.total, all.observed) >= 100;
   if (!steady && all.peak_per_second < 1000) return {};
 

@@ -25,7 +25,7 @@ std::string describe_waits(const WaitSite& site) {
   return text;
 }
 
-std::string describe_counter(const Counted& counter) {
+std::string describe_counter(const CounterTotal& counter) {
   return fmt::format("Threads waited for locks {}, up to {} in one second", counted(counter.total, "time"),
                      grouped(counter.peak_per_second));
 }
@@ -34,14 +34,15 @@ Finding hot_site(const Aggregates& process, const WaitSite& site) {
   const Nanos observed = process.locks.observed;
   const bool is_partial = misses_lock_waits(process);
   const std::string lead =
-      is_partial ? fmt::format("{}; in the {} that were recorded, they",
+      is_partial ? fmt::format("{}. Lock events cover {} of the trace, and in that time threads",
                                describe_counter(process.counters.lock_waits), format_duration(observed))
                  : "Threads";
   const double unseen = is_partial ? std::max(ratio(process.counters.lock_waits.observed, observed), 1.0) : 1;
   return {.kind = "hot_lock",
           .text = fmt::format("{} waited {}.", lead, describe_waits(site)),
-          .meaning = fmt::format("On average {} threads stood in line there. More cores will not help.",
-                                 rounded(ratio(site.wait.total(), observed))),
+          .meaning = fmt::format(
+              "On average {} threads were waiting for this lock at once. More cores will not help.",
+              rounded(ratio(site.wait.total(), observed))),
           .advice = lock_advice(process, site.method),
           .stack = site.stack,
           .worst = site.wait.longest(),
@@ -50,11 +51,11 @@ Finding hot_site(const Aggregates& process, const WaitSite& site) {
 
 Finding counted_waits(const Aggregates& process) {
   constexpr Nanos least_cost_of_one = 20 * microsecond;
-  const Counted& counter = process.counters.lock_waits;
+  const CounterTotal& counter = process.counters.lock_waits;
   const WaitSite top = process.locks.sites.empty() ? WaitSite{} : process.locks.sites.front();
   const std::string recorded = top.wait.count() == 0
                                    ? "no wait was recorded"
-                                   : "while that was recorded, they waited " + describe_waits(top);
+                                   : "the recorded waits alone add up to " + describe_waits(top);
   return {
       .kind = "hot_lock",
       .text = fmt::format("{}; {}.", describe_counter(counter), recorded),
@@ -74,7 +75,7 @@ Findings find_hot_locks(const Aggregates& process) {
     if (found.size() < max_of_one_kind && is_hot(site.wait, process.locks.observed))
       found.emplace_back(hot_site(process, site));
   }
-  const Counted& counter = process.counters.lock_waits;
+  const CounterTotal& counter = process.counters.lock_waits;
   // The counter is used only if waits are missing. If all were recorded, is_hot() has already judged them by
   // their lengths.
   if (found.empty() && misses_lock_waits(process) && counter.total >= 5000 && counter.peak_per_second >= 1000)

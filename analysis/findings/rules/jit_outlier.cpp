@@ -6,12 +6,12 @@ namespace ep::report {
 namespace {
 
 // A collection holds up a compilation too, which is not the method's fault.
-Nanos paused_within(const Moment& moment, const Timeline& timeline) {
+Nanos paused_within(const Interval& interval, const Timeline& timeline) {
   Nanos paused = 0;
-  for (const auto& [pause, use, label] : timeline.spans) {
-    const Timestamp from = std::max(pause.start, moment.start);
-    const Timestamp until = std::min(pause.start + pause.length, moment.start + moment.length);
-    if (use == Use::gc && until > from) accumulate(paused, until - from);
+  for (const auto& [pause, category, label] : timeline.spans) {
+    const Timestamp from = std::max(pause.start, interval.start);
+    const Timestamp until = std::min(pause.start + pause.length, interval.start + interval.length);
+    if (category == TimeCategory::gc && until > from) accumulate(paused, until - from);
   }
   return paused;
 }
@@ -23,19 +23,19 @@ Findings find_jit_outliers(const Aggregates& process) {
   constexpr Nanos outlier = 500 * millisecond;
   size_t found = 0;
   for (const Compilation& slow : process.jit.slowest) {
-    if (slow.moment.length < outlier || found == max_of_one_kind) break;
-    const Nanos own_time = slow.moment.length - paused_within(slow.moment, process.timeline);
+    if (slow.interval.length < outlier || found == max_of_one_kind) break;
+    const Nanos own_time = slow.interval.length - paused_within(slow.interval, process.timeline);
     if (own_time < outlier) continue;
     ++found;
     const std::string size = slow.il_bytes == 0 ? "" : ", " + format_size(slow.il_bytes) + " of IL";
     findings.push_back(
         {.kind = "jit_outlier",
          .text = fmt::format("Compiling {} ({}{}) took {}; the median method took {}.", slow.method,
-                             slow.tier, size, format_duration(slow.moment.length),
+                             slow.tier, size, format_duration(slow.interval.length),
                              format_duration(process.jit.compile.percentile(50))),
          .meaning = "The first call of a method waits for its compilation; later tiers only take CPU.",
          .advice = "Split the method, precompile it with ReadyToRun, or call it once before taking traffic.",
-         .worst = slow.moment,
+         .worst = slow.interval,
          .cost = own_time});
   }
   return findings;

@@ -16,7 +16,7 @@ Findings find_gc_pauses(const Aggregates& process) {
       .meaning = fmt::format(
           "No managed code runs in a pause, which grows with the objects that survive. The heap reached {}.",
           format_size(static_cast<uint64_t>(gc.peak_heap))),
-      .advice = gc.slowest_cause.find("induced") != std::string::npos
+      .advice = gc.slowest_is_induced
                     ? "Remove the call to GC.Collect, or keep fewer objects alive."
                     : "Keep fewer objects alive and allocate less; the preset allocations shows where.",
       .worst = gc.collect.longest(),

@@ -88,7 +88,8 @@ Findings find_losses(const Aggregates& process) {
   return {{.kind = "lost_events",
            .text = std::move(text),
            .meaning = fmt::format(
-               "{} Totals of those events are too low; rates are of the time that was recorded.", why.cause),
+               "{} Totals of those events are too low. Rates leave out the time when recording was off.",
+               why.cause),
            .advice = std::string(why.advice)}};
 }
 

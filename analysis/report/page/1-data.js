@@ -1,24 +1,24 @@
 // The shape of the data, which json_view.cpp writes. The page's scripts are joined in the order of their names.
 /**
- * @typedef {"cpu" | "lock" | "wait" | "gc" | "jit"} Use
- * @typedef {{at_ms: number, ms: number, thread: number}} Moment
+ * @typedef {"cpu" | "lock" | "wait" | "gc" | "jit"} TimeCategory
+ * @typedef {{at_ms: number, ms: number, thread: number}} Interval
  * @typedef {{count: number, total: number, min: number, avg: number, p50: number, p99: number, max: number,
- *   longest?: Moment, decades?: number[]}} Spread
+ *   longest?: Interval, decades?: number[]}} Spread
  * @typedef {{step_ms: number, values: number[]}} Series
  * @typedef {{names: string[], nodes: [parent: number, name: number, total: number, baseline: number][]}} Flame
  * @typedef {{total_ms: number, flame: Flame, methods: {method: string, self_ms: number, total_ms: number}[]}} Profile
  * @typedef {{name: string, ms: number}} NamedTime
- * @typedef {{time_ms: Record<Use, number>, cpu_in_other_uses_ms: number,
- *   events_ms: Partial<Record<Use, Spread>>}} TimeUse
+ * @typedef {{time_ms: Record<TimeCategory, number>, cpu_in_other_uses_ms: number,
+ *   events_ms: Partial<Record<TimeCategory, Spread>>}} TimeUse
  * @typedef {TimeUse & {id: number, name: string, cpu_series: Series}} Thread
  * @typedef {TimeUse & {name: string, threads: number, idle: number, busiest: Thread[]}} Group
  * @typedef {{method: string, wait_ms: Spread, holders: NamedTime[], stack: string[]}} WaitSite
- * @typedef {{kind: string, text: string, meaning: string, advice: string, stack: string[], worst?: Moment}} Finding
- * @typedef {Moment & {type: "assembly" | "library" | "milestone", name: string, depth: number}} Step
+ * @typedef {{kind: string, text: string, meaning: string, advice: string, stack: string[], worst?: Interval}} Finding
+ * @typedef {Interval & {type: "assembly" | "library" | "milestone", name: string, depth: number}} Step
  * @typedef {{ms: number, served_request: boolean, assembly_load_ms: Spread, jit_ms: Spread, ready_to_run_ms: Spread,
  *   ready_to_run_methods: number, libraries: number, library_uncertainty_ms: number, steps: Step[],
  *   jit_series: Series, ready_to_run_series: Series}} Startup
- * @typedef {[at: number, ms: number, thread: number, use: Use, label: number]} Span
+ * @typedef {[at: number, ms: number, thread: number, use: TimeCategory, label: number]} Span
  * @typedef {{
  *   pid: number, name: string, runtime: string, start: string, duration_ms: number, observed_ms: number,
  *   files: number, open_files: number, cut_files: number, events: number, lost: number,
@@ -34,7 +34,7 @@
  *   exception_count: number, exception_series: Series,
  *   exceptions: {type: string, count: number, rethrows: number, method: string, message: string, stack: string[]}[],
  *   jit: {compile_ms: Spread, tiers: {tier: string, compile_ms: Spread}[], series: Series,
- *     slowest: (Moment & {method: string, tier: string, il_bytes: number})[]},
+ *     slowest: (Interval & {method: string, tier: string, il_bytes: number})[]},
  *   startup?: Startup, timeline: {all_spans: number, labels: string[], spans: Span[]}
  * }} Process
  * @typedef {{label: string, unit: string, before: number, after: number, floor: number, verdict: string}} Change
@@ -44,9 +44,9 @@
  * @typedef {Node | string | false | undefined} Child
  */
 
-/** @type {Record<Use, string>} */
+/** @type {Record<TimeCategory, string>} */
 const USE_LABELS = { cpu: "CPU", lock: "Lock wait", wait: "Other wait", gc: "GC pause", jit: "JIT" };
-const USES = /** @type {Use[]} */ (Object.keys(USE_LABELS));
+const USES = /** @type {TimeCategory[]} */ (Object.keys(USE_LABELS));
 
 /** @param {number} value */
 const threeDigits = (value) => String(Number(value.toPrecision(3)));

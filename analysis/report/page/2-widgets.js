@@ -54,7 +54,7 @@ function addTip(target, describe) {
   });
 }
 
-/** @param {string} label @param {Moment} moment @param {string} what */
+/** @param {string} label @param {Interval} moment @param {string} what */
 function jump(label, moment, what) {
   const made = button(label, () => timeline?.reveal(moment, what), "plain jump");
   made.title = "Show this moment in the timeline";

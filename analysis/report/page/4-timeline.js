@@ -12,7 +12,7 @@ class Timeline {
     this.end = Math.max(process.duration_ms, 0.001);
     this.from = 0;
     this.until = this.end;
-    /** @type {{moment: Moment, what: string} | undefined} */
+    /** @type {{moment: Interval, what: string} | undefined} */
     this.marked = undefined;
 
     /** @type {Lane[]} */
@@ -94,7 +94,7 @@ class Timeline {
     byId("timeline").scrollIntoView();
   }
 
-  /** @param {Moment} moment @param {string} what */
+  /** @param {Interval} moment @param {string} what */
   reveal(moment, what) {
     /** @param {Lane} lane */
     const isItsLane = (lane) => lane.thread === moment.thread;

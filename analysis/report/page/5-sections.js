@@ -18,7 +18,7 @@ function caveatsSection({ caveats }) {
 }
 
 // CPU time that went into compiling, collecting or a lock is drawn in those parts of a bar.
-/** @param {TimeUse} row @param {Use} use */
+/** @param {TimeUse} row @param {TimeCategory} use */
 const barTime = (row, use) => row.time_ms[use] - (use === "cpu" ? row.cpu_in_other_uses_ms : 0);
 
 /** @param {TimeUse} row */
@@ -109,7 +109,7 @@ function cpuSection({ cpu }) {
   ];
 }
 
-/** @param {WaitSite[]} sites @param {Use} use */
+/** @param {WaitSite[]} sites @param {TimeCategory} use */
 function waitTable(sites, use) {
   /** @type {Column<WaitSite>[]} */
   const columns = [{ title: "call site", value: (site) => site.method, show: (site) => withStack(site.method, site.stack) }];
@@ -252,6 +252,6 @@ function baselineSection({ regressions, threshold, comparisons, unpaired }) {
       ...pair.notes.map(note),
       flameGraph(pair.flame, true),
     ]),
-    unpaired.length > 0 && note(`On one side only: ${unpaired.join(", ")}`),
+    unpaired.length > 0 && note(`Not compared, because only the baseline or only the new traces have them: ${unpaired.join(", ")}`),
   ];
 }
