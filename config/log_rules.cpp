@@ -74,7 +74,8 @@ bool LogRules::allows(std::string_view category, LogLevel level) const {
 }
 
 LogLevel LogRules::level_below(std::string_view prefix) const {
-  LogLevel plain = LogLevel::none;
+  // A rule that is sent replaces the app's own levels, which are unknown. Information is the usual one.
+  LogLevel plain = uses_app_filters_ ? LogLevel::information : LogLevel::none;
   LogLevel starred = LogLevel::none;
   for (const Rule& rule : rules_) {
     const std::string_view start = before_star(rule.pattern);

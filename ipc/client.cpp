@@ -1,5 +1,7 @@
 #include "ipc/client.hpp"
 
+#include <poll.h>
+
 #include "base/units.hpp"
 
 namespace ep::ipc {
@@ -214,6 +216,8 @@ io::Task<Status> Client::stop_tracing(uint64_t session_id, const io::Stream& str
   Turn turn(*this);
   Status called = co_await turn.wait(deadline);
   if (!called || !stream.is_open()) co_return called;
+  pollfd hangup{stream.descriptor(), POLLRDHUP, 0};
+  if (poll(&hangup, 1, 0) > 0) co_return Error{"the session has already ended", EPIPE};
   Buffer request = stop_tracing_request(session_id);
   const auto reply = co_await send(std::move(request), deadline);
   if (!reply) co_return reply.error();

@@ -95,6 +95,10 @@ bool is_gc_settings(const nettrace::EventType& type) {
   return type.kind == nettrace::Kind::rundown_other && type.id == 10;
 }
 
+bool ends_rundown(const nettrace::EventType& type) {
+  return type.kind == nettrace::Kind::rundown_other && type.id == 146;
+}
+
 uint64_t decode_heap_limit(const nettrace::Event& event) {
   return Cursor(event.payload).u64();
 }

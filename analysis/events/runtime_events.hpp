@@ -24,6 +24,9 @@ uint64_t decode_heap_bytes(const nettrace::Event& event);
 bool is_gc_settings(const nettrace::EventType& type);
 uint64_t decode_heap_limit(const nettrace::Event& event);
 
+// The last event of a rundown.
+bool ends_rundown(const nettrace::EventType& type);
+
 struct SuspendBegin {
   bool for_gc = false;
   bool prepares_background_gc = false;

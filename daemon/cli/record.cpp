@@ -4,6 +4,7 @@
 #include <cerrno>
 
 #include "base/log.hpp"
+#include "base/text.hpp"
 #include "config/record_options.hpp"
 #include "daemon/cli/commands.hpp"
 #include "daemon/service/single_recording.hpp"
@@ -29,6 +30,16 @@ Result<int> take_standard_output() {
   return stream;
 }
 
+void show_recording_progress(const daemon::Recording* recording) {
+  fmt::print(stderr, "\r\x1b[K");
+  if (recording == nullptr) return;
+  const daemon::RecordingStatus status = recording->status();
+  fmt::print(stderr, "{}: {}s, {} events, {}, {} lost. {}", printable(recording->process()->label()),
+             (utc_now() - status.started) / second, status.totals.events, format_size(status.totals.bytes),
+             status.totals.all_lost(),
+             recording->stopping() ? "Finishing the file..." : "Ctrl-C finishes the file.");
+}
+
 int record_one(RecordArguments arguments) {
   daemon::SingleRecording::Request& request = arguments.request;
   const int targets =
@@ -44,7 +55,7 @@ int record_one(RecordArguments arguments) {
   auto policy = config::record_policy(arguments.policy);
   if (!policy) return report_error(policy.error(), exit_usage);
   request.policy = std::move(*policy);
-  request.shows_progress = isatty(STDERR_FILENO) == 1 && request.command.empty();
+  if (isatty(STDERR_FILENO) == 1 && request.command.empty()) request.show_progress = show_recording_progress;
 
   const bool streams =
       request.output == "-" || request.output == "/dev/stdout" || request.output == "/dev/fd/1";
@@ -55,7 +66,7 @@ int record_one(RecordArguments arguments) {
   }
 
   log::set_level(log::Level::warning);
-  if (const Status standby = daemon::standby::start(); !standby) log::warning("{}", standby.error().message);
+  daemon::standby::start();
   log::write_in_background();
   // Never destroyed: tasks that are still waiting refer to it.
   static auto& recording = *new daemon::SingleRecording(std::move(request));

@@ -47,7 +47,7 @@ int run_daemon(const RunArguments& arguments) {
                  : level == "info"    ? log::Level::info
                  : level == "warning" ? log::Level::warning
                                       : log::Level::error);
-  if (const Status standby = daemon::standby::start(); !standby) log::warning("{}", standby.error().message);
+  daemon::standby::start();
   log::write_in_background();
 
   const Locations& locations = arguments.locations;

@@ -97,11 +97,10 @@ io::Task<> ProcessTable::settle(Timestamp deadline) {
   while (busy_ > 0 && monotonic_now() < deadline) co_await changed_.wait(deadline);
 }
 
-void ProcessTable::add_socket(const std::string& path, int host_pid) {
+void ProcessTable::add_opened(const std::string& path, Result<ipc::SocketFile> socket, int host_pid) {
   const auto refuse = [&](std::string reason) {
     unreachable_.set(path, {pid_in_socket_name(path), path, std::move(reason), 0, {}, host_pid});
   };
-  auto socket = ipc::SocketFile::open(path);
   if (!socket) {
     if (socket.error().code == EACCES) refuse(socket.error().message);
     return;
@@ -303,7 +302,10 @@ io::Task<> ProcessTable::scan_host(uint64_t generation, Busy busy) {
       if (!socket || !scan.is_news(pid, *socket)) continue;
       unreachable_.erase(pid);
       if (*socket) {
-        add_socket(**socket, pid);
+        const auto open = [path = **socket] { return ipc::SocketFile::open(path); };
+        auto opened = co_await read_proc(pid, open, second);
+        if (generation != scan_generation_) co_return;
+        add_opened(**socket, opened ? std::move(*opened) : opened.error(), pid);
       } else {
         unreachable_.set(pid, {static_cast<uint32_t>(pid), "", socket->error().message, 0, {}, pid});
       }

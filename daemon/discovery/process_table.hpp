@@ -30,8 +30,7 @@ class ProcessTable : public std::enable_shared_from_this<ProcessTable> {
                    Listener::OnFailure on_failure = Listener::OnFailure::refuse);
   // Also true if no listener is configured.
   bool is_listening() const { return listener_.is_listening(); }
-  // `host_pid` is given if the socket was found through /proc.
-  void add_socket(const std::string& path, int host_pid = 0);
+  void add_socket(const std::string& path) { add_opened(path, ipc::SocketFile::open(path), 0); }
   // Stops looking for processes. The listener stays open, because stopping a session may need a connection,
   // and runtimes that connect later must still be resumed.
   void stop();
@@ -55,6 +54,8 @@ class ProcessTable : public std::enable_shared_from_this<ProcessTable> {
   };
   using NodeId = std::pair<uint64_t, uint64_t>;
 
+  // `host_pid` is given if the socket was found through /proc.
+  void add_opened(const std::string& path, Result<ipc::SocketFile> socket, int host_pid);
   io::Task<> meet_socket(ipc::SocketFile socket, int host_pid, Busy busy);
   Status check_limits(const io::Peer& peer) const;
   void socket_removed(const std::string& path);

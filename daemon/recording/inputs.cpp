@@ -8,7 +8,7 @@ namespace {
 Input session_input(const AttachmentPtr& attachment, Selection selection, const SessionSettings& request,
                     const std::optional<PoolKey>& key) {
   return {std::move(selection), [=] { return std::make_shared<SessionSource>(attachment, request, key); },
-          key.has_value()};
+          key};
 }
 
 void add_own_sessions(std::vector<Input>& inputs, const AttachmentPtr& attachment,

@@ -6,7 +6,6 @@
 #include "base/thread.hpp"
 #include "base/wall_clock.hpp"
 #include "daemon/recording/loss_advice.hpp"
-#include "daemon/sources/eventpipe/probes.hpp"
 #include "sinks/gaps.hpp"
 
 namespace ep::daemon {
@@ -42,7 +41,7 @@ void Recording::start(Handlers handlers) {
   try {
     add_sources();
     sources_.tend();
-    clear_orphans(attachment_);
+    attachment_->orphans.sweep(attachment_);
   } catch (const std::exception& exception) {
     failure_ = error_of(exception);
   }
@@ -56,7 +55,7 @@ void Recording::add_sources() {
   }
   for (Input& input : plan_(attachment_, policy_, names_)) {
     pipeline_.add_input(std::move(input.selection));
-    shares_losses_.push_back(input.shares_losses);
+    pools_.push_back(input.pool);
     sources_.add(std::move(input.make));
   }
 }
@@ -127,12 +126,16 @@ void Recording::take_block(size_t source, const nettrace::BlockPtr& block) {
 
 void Recording::take_loss(size_t source, nettrace::Gap gap) {
   using enum nettrace::GapReason;
+  // A pool tells each of its members of a loss, and two of them may be ours.
+  for (size_t earlier = 0; pools_[source] && earlier < source; ++earlier) {
+    if (pools_[earlier] == pools_[source] && sources_.is_streaming(earlier)) return;
+  }
   const Timestamp now = monotonic_now();
   const std::optional<standby::Stall> stall = standby::latest_stall();
   const bool is_overflow = gap.reason == runtime_buffer || gap.reason == kernel_buffer;
   if (is_overflow && stall && now - stall->ended < losses_after_stall) {
     gap.reason = daemon_stalled;
-  } else if (!shares_losses_[source]) {
+  } else if (!pools_[source]) {
     count_for_rate(gap.events, now, now);
   }
   take_gap(gap);

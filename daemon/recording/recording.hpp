@@ -80,7 +80,7 @@ class Recording : public std::enable_shared_from_this<Recording> {
   config::Policy policy_;
   PlanInputs plan_;
   std::vector<std::string> plan_warnings_;
-  std::vector<bool> shares_losses_;  // by source
+  std::vector<std::optional<PoolKey>> pools_;  // by source
   std::shared_ptr<NameTracker> names_;
 
   SourceKeeper sources_;

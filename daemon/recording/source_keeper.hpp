@@ -32,6 +32,7 @@ class SourceKeeper {
   void abort();
 
   Health health() const;
+  bool is_streaming(size_t source) const { return slots_[source].opened_at != 0; }
   bool ever_streamed() const { return ever_streamed_; }
   // A source broke off while it was stopping, so its last events are missing.
   bool stop_failed() const { return stop_failed_; }

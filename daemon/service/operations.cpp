@@ -61,7 +61,8 @@ io::Task<Outcome> Operations::dump(std::string sink) {
     service_.dumper.dump_at(monotonic_now() + wait_for_latest_events, name, "",
                             "asked for with the dump command", dumps.add());
   }
-  co_return co_await outcome_of(dumps);
+  Outcome outcome = co_await outcome_of(dumps);
+  co_return outcome;
 }
 
 io::Task<Outcome> Operations::fire(std::string trigger) {
@@ -70,7 +71,8 @@ io::Task<Outcome> Operations::fire(std::string trigger) {
   io::Gather<sinks::DumpResult> orders;
   const Status fired = service_.triggers.fire(trigger, [&] { return orders.add(); });
   if (!fired) co_return refusal(fired.error().message);
-  co_return co_await outcome_of(orders);
+  Outcome outcome = co_await outcome_of(orders);
+  co_return outcome;
 }
 
 }  // namespace ep::daemon

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/log.hpp"
-#include "daemon/sources/eventpipe/probes.hpp"
 
 namespace ep::daemon {
 namespace {
@@ -53,7 +52,7 @@ void Recorder::close_unused_sinks() {
 void Recorder::process_found(const ProcessPtr& process) {
   const ProcessFacts& facts = process->facts();
   if (!knows(facts.instance)) {
-    processes_[facts.instance] = std::make_shared<Tracked>(Tracked{std::make_shared<Attachment>(process)});
+    processes_[facts.instance] = std::make_shared<Tracked>(process);
     log::info("found {}, .NET {}, instance {}", process->label(), facts.version, facts.instance);
     runs_.recall(facts.instance);
   }
@@ -66,7 +65,8 @@ void Recorder::process_found(const ProcessPtr& process) {
 }
 
 void Recorder::sweep(const ProcessPtr& process) {
-  clear_orphans(processes_.at(process->facts().instance)->attachment);
+  const AttachmentPtr& attachment = processes_.at(process->facts().instance)->attachment;
+  attachment->orphans.sweep(attachment);
 }
 
 void Recorder::process_gone(const ProcessPtr& process) {
@@ -75,7 +75,7 @@ void Recorder::process_gone(const ProcessPtr& process) {
   if (found == processes_.end()) return;
   const std::shared_ptr<Tracked> tracked = found->second;
   processes_.erase(found);
-  if (tracked->exit_watch) tracked->exit_watch->abort();
+  tracked->exit_watch.abort();
   // A process that was never traced gets only the line that says it was found.
   if (tracked->attached_at != 0)
     log::info("{} has {}", process->label(), process->vanished() ? "ended abnormally" : "ended");
@@ -138,14 +138,8 @@ void Recorder::watch_for_exit(Tracked& tracked) {
     return std::holds_alternative<config::AbnormalExit>(named.second.when) &&
            matches(named.second.match, tracked.process()->facts(), config_.labels);
   };
-  if (stopping_ || tracked.attached_at == 0 || std::ranges::none_of(config_.triggers, fires_on_exit)) {
-    if (tracked.exit_watch) std::exchange(tracked.exit_watch, nullptr)->stop();
-  } else if ((!tracked.exit_watch || tracked.exit_watch->ended()) && !tracked.process()->is_suspected()) {
-    tracked.exit_watch = std::make_shared<SessionSource>(tracked.attachment, SessionSettings(), PoolKey());
-    // A change schedules a reconcile, which reopens this source if it has failed.
-    tracked.exit_watch->start(
-        {.changed = [this] { alarm_.set_no_later_than(monotonic_now() + retry_interval); }});
-  }
+  tracked.exit_watch.set_wanted(!stopping_ && tracked.attached_at != 0 &&
+                                std::ranges::any_of(config_.triggers, fires_on_exit));
 }
 
 io::Task<> Recorder::catch_up(std::string instance) {

@@ -2,6 +2,7 @@
 
 #include "daemon/process/crash_guard.hpp"
 #include "daemon/recording/recording.hpp"
+#include "daemon/service/exit_watch.hpp"
 #include "daemon/service/run_log.hpp"
 #include "daemon/service/sink_set.hpp"
 
@@ -56,11 +57,13 @@ class Recorder {
 
  private:
   struct Tracked {
+    explicit Tracked(const ProcessPtr& found) : attachment(std::make_shared<Attachment>(found)) {}
+
     AttachmentPtr attachment;
     Timestamp attached_at = 0;
     Timestamp left_alone_until = 0;
     int unfinished = 0;
-    SourcePtr exit_watch;
+    ExitWatch exit_watch{attachment};
 
     const ProcessPtr& process() const { return attachment->process; }
   };

@@ -164,13 +164,6 @@ void SingleRecording::begin(const ProcessPtr& process) {
   changed_.notify();
 }
 
-void SingleRecording::show_progress(Timestamp began) const {
-  const Pipeline::Totals totals = recording_->status().totals;
-  fmt::print(stderr, "\r\x1b[K{}: {}s, {} events, {}, {} lost. {}", printable(recording_->process()->label()),
-             (monotonic_now() - began) / second, totals.events, format_size(totals.bytes), totals.all_lost(),
-             recording_->stopping() ? "Finishing the file..." : "Ctrl-C finishes the file.");
-}
-
 io::Task<Status> SingleRecording::record() {
   const Timestamp began = monotonic_now();
   const Timestamp end = request_.policy.duration ? began + *request_.policy.duration : never;
@@ -182,11 +175,11 @@ io::Task<Status> SingleRecording::record() {
     if (const std::string problem = sink_->ledger().tally().problem; !failure && !problem.empty())
       failure = {problem};
     if (failure || interruptions_ > 0 || monotonic_now() >= end) recording_->stop();
-    if (request_.shows_progress) show_progress(began);
+    if (request_.show_progress) request_.show_progress(recording_.get());
     const Timestamp next_look = monotonic_now() + 250 * millisecond;
     co_await changed_.wait(recording_->stopping() ? next_look : std::min(end, next_look));
   }
-  if (request_.shows_progress) fmt::print(stderr, "\r\x1b[K");
+  if (request_.show_progress) request_.show_progress(nullptr);
   co_await recording_->process()->wait_for_sessions_to_end(monotonic_now() + second);
 
   const sinks::Tally tally = sink_->ledger().tally();

@@ -17,7 +17,8 @@ class SingleRecording {
     std::vector<std::string> command;
     std::string output;
     int stream = -1;  // in place of `output`: a descriptor, which the recording closes
-    bool shows_progress = false;
+    // May be empty. It is called four times a second, and with null at the end.
+    std::function<void(const Recording*)> show_progress;
   };
   struct Ending {
     std::string file;  // empty if none was written
@@ -38,7 +39,6 @@ class SingleRecording {
   io::Task<Status> launch();
   void begin(const ProcessPtr& process);
   io::Task<Status> record();
-  void show_progress(Timestamp began) const;
   void interrupted();
   io::Task<> wait_for_command();
 

@@ -25,6 +25,7 @@ ProcessList list_processes(const ProcessTable& table) {
 
 ProcessList list_processes(const Service& service) {
   ProcessList list = list_processes(*service.processes);
+  if (!standby::problem().empty()) list.warnings.push_back(standby::problem());
   for (ProcessRow& row : list.processes) {
     for (std::string& warning : service.recorder.warnings(row.instance))
       row.warnings.push_back(std::move(warning));

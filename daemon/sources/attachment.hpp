@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "config/plan.hpp"
+#include "daemon/sources/eventpipe/probes.hpp"
 #include "daemon/sources/room.hpp"
 
 namespace ep::daemon {
@@ -29,9 +30,6 @@ struct PoolKey {
   auto operator<=>(const PoolKey&) const = default;
 };
 
-// An app can be built without EventSource. It then accepts sessions for such providers, and sends nothing.
-enum class EventSources : uint8_t { unknown, being_tested, on, off };
-
 // What all the sources on one process share.
 struct Attachment {
   explicit Attachment(ProcessPtr attached)
@@ -42,12 +40,8 @@ struct Attachment {
   SamplerWindows sampler_windows;
   std::weak_ptr<NameTracker> names;
   std::map<PoolKey, std::weak_ptr<SessionPool>> pools;
-  EventSources event_sources = EventSources::unknown;
-  bool has_had_session = false;
-  bool has_told_of_sampler = false;  // the log says why the kernel's is not used
-  // The time by which an earlier daemon's sessions have been freed. Absent before clear_orphans() starts, and
-  // `never` while it runs.
-  std::optional<Timestamp> orphans_cleared_at;
+  EventSourceCheck event_sources;
+  Orphans orphans{process->predates_daemon()};
 };
 
 using AttachmentPtr = std::shared_ptr<Attachment>;

@@ -33,13 +33,12 @@ std::array<Resource, 6> resources(const Limits& limits, const std::optional<Usag
        "threads (the cgroup's pids.max)"},
       {limits.descriptors, cost.descriptors, promised.descriptors, descriptor_reserve,
        "open files (ulimit -n)"},
-      {limits.cgroup_memory, cost.native_bytes, promised.native_bytes, memory_reserve,
+      {limits.cgroup_memory, cost.native_bytes, promised.native_bytes, memory_reserve + cost.bytes_to_stop,
        "memory (the cgroup's limit)", true},
       {limits.address_space, cost.threads * address_space_of_thread,
        promised.threads * address_space_of_thread, address_space_of_thread, "address space (ulimit -v)",
        true},
-      {heap, cost.heap_bytes, 0, cost.keeps_allocating ? heap_reserve : cost.heap_bytes,
-       "managed heap (the GC's hard limit)", true},
+      {heap, 0, 0, heap_reserve, "managed heap (the GC's hard limit)", true},
   }};
 }
 
@@ -54,7 +53,7 @@ void Cost::add(const Cost& more) {
 Status check_room(const Limits& limits, const std::optional<Usage>& heap, const Cost& cost, Moment moment,
                   const Cost& promised) {
   for (const Resource& resource : resources(limits, heap, cost, promised)) {
-    if (!resource.usage || resource.reserve == 0 || (resource.cost == 0 && !cost.keeps_allocating)) continue;
+    if (!resource.usage || (resource.cost == 0 && !cost.keeps_allocating)) continue;
     const int64_t needed = moment == Moment::opening
                                ? resource.cost + resource.promised + 2 * resource.reserve
                                : resource.reserve;

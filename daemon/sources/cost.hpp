@@ -11,7 +11,7 @@ struct Cost {
   int64_t threads = 0;
   int64_t descriptors = 0;
   int64_t native_bytes = 0;
-  int64_t heap_bytes = 0;
+  int64_t bytes_to_stop = 0;      // native memory that its rundown takes when it stops
   bool keeps_allocating = false;  // on the GC heap, where a failure can end the app
 
   void add(const Cost& more);
@@ -24,7 +24,7 @@ constexpr int64_t mebibytes(int64_t count) {
 constexpr Cost session_cost{.threads = 1, .descriptors = 1, .native_bytes = mebibytes(1)};
 // The first session costs more, because the runtime then compiles its own tracing code on a background
 // thread.
-constexpr Cost first_session_cost{2, 3, mebibytes(8), mebibytes(2)};
+constexpr Cost first_session_cost{2, 3, mebibytes(8)};
 // Counters and meters have a thread. They, DiagnosticSource and logging run managed code.
 constexpr Cost managed_provider_cost{.threads = 1, .keeps_allocating = true};
 

@@ -13,9 +13,14 @@ constexpr Nanos near_limit_interval = 250 * millisecond;
 // Private memory this far above the GC's limit is mostly native, and says nothing of the heap.
 constexpr uint64_t most_native_overhead = 128 * mebibyte;
 
+// A method takes about 270 bytes in a rundown, and 65 more in the buffer.
+constexpr int64_t rundown_bytes_of_method = 350;
+constexpr int64_t least_rundown_bytes = mebibytes(4);
+
 constexpr const char* hidden_limits =
-    "its limits on threads, open files and memory cannot be seen from eventpiped's PID namespace, so tracing "
-    "is not held back near them; share that (shareProcessNamespace, or --pid)";
+    "its limits on threads, open files and memory cannot be read from /proc, so tracing is not held back "
+    "near "
+    "them; let eventpiped see the app's PID namespace (shareProcessNamespace, or --pid)";
 
 }  // namespace
 
@@ -42,8 +47,9 @@ io::Task<> Room::refresh() {
   const auto read = [reader = reader_] { return reader->read(); };
   const Result<Limits> limits = co_await read_proc(process_->host_pid(), read);
   if (limits) limits_ = *limits;
+  is_blind_ = !limits || (limits->threads == 0 && !process_->is_suspected());
   static bool has_told_of_hidden_limits = false;
-  if (process_->host_pid() == 0 && !std::exchange(has_told_of_hidden_limits, true))
+  if (is_blind_ && !std::exchange(has_told_of_hidden_limits, true))
     log::info("{}: {}", process_->label(), hidden_limits);
   if (heap_after_gc_ && !private_bytes_after_gc_) private_bytes_after_gc_ = limits_.private_bytes;
   promised_ = {};
@@ -54,7 +60,8 @@ io::Task<> Room::refresh() {
 }
 
 void Room::tell_of_shortage() {
-  if (!check_running(managed_provider_cost)) process_->changed.notify();
+  if (!check_running(managed_provider_cost) || !check_running(cost_of_session(true)))
+    process_->changed.notify();
 }
 
 io::Task<> Room::follow() {
@@ -66,8 +73,19 @@ io::Task<> Room::follow() {
   following_ = false;
 }
 
-io::Task<Status> Room::admit(Cost cost) {
+io::Task<> Room::look() {
   if (reading_ || monotonic_now() - read_at_ > near_limit_interval) co_await refresh();
+}
+
+Cost Room::cost_of_session(bool with_rundown) const {
+  Cost cost = has_had_session_ ? session_cost : first_session_cost;
+  if (with_rundown)
+    cost.bytes_to_stop = std::max(least_rundown_bytes, most_methods_ * rundown_bytes_of_method);
+  return cost;
+}
+
+io::Task<Status> Room::admit(Cost cost) {
+  co_await look();
   Status room = check_room(limits_, heap(), cost, Moment::opening, promised_);
   if (!room) co_return room;
   promised_.add(cost);
@@ -85,6 +103,12 @@ uint64_t Room::affordable_buffer(uint64_t wanted) const {
 }
 
 void Room::observe(const nettrace::Block& block) {
+  for (const auto [type_id, count] : block.type_counts) {
+    const nettrace::EventType& type = *(*block.types)[type_id];
+    if (type.kind == nettrace::Kind::rundown_method) methods_in_rundown_ += count;
+    most_methods_ = std::max(most_methods_, methods_in_rundown_);
+    if (analysis::ends_rundown(type)) methods_in_rundown_ = 0;
+  }
   const auto tells_of_heap = [&](const nettrace::TypeCount& count) {
     const nettrace::EventType& type = *(*block.types)[count.type_id];
     return analysis::is_gc_settings(type) || (type.kind == nettrace::Kind::gc_heap_stats && heap());
@@ -101,7 +125,7 @@ void Room::observe(const nettrace::Block& block) {
 }
 
 std::vector<std::string> Room::warnings() const {
-  if (read_at_ == 0 || process_->host_pid() != 0) return {};
+  if (!is_blind_) return {};
   return {hidden_limits};
 }
 

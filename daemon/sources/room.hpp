@@ -12,13 +12,18 @@ class Room : public std::enable_shared_from_this<Room> {
  public:
   explicit Room(ProcessPtr process);
 
+  // Reads the limits, unless that has just been done.
+  io::Task<> look();
   // Both fail with ENOSPC.
   io::Task<Status> admit(Cost cost);
   Status check_running(const Cost& cost) const;
 
+  // Of the next session, which depends on what the process has had.
+  Cost cost_of_session(bool with_rundown) const;
+  void session_opened() { has_had_session_ = true; }
   // A session's buffer fills when it is not read, so it is kept to a part of the free memory.
   uint64_t affordable_buffer(uint64_t wanted) const;
-  // Learns the heap's size and limit from the GC's events.
+  // Learns the heap's size and limit from the GC's events, and the size of a rundown.
   void observe(const nettrace::Block& block);
 
   const Limits& limits() const { return limits_; }
@@ -36,6 +41,10 @@ class Room : public std::enable_shared_from_this<Room> {
   Cost promised_;  // admitted since the limits were read
   Timestamp read_at_ = 0;
   bool reading_ = false;
+  bool is_blind_ = false;  // the latest read showed nothing of the process
+  bool has_had_session_ = false;
+  int64_t methods_in_rundown_ = 0;  // the one that is being read
+  int64_t most_methods_ = 0;
   bool following_ = false;
   io::Signal read_;
 

@@ -39,8 +39,8 @@ void Seam::hold_new(const nettrace::BlockPtr& block) {
   if (block->last >= surely_old_until_) held_.push_back(block);
 }
 
-bool Seam::may_repeat(const nettrace::Block& block) const {
-  return block.first <= old_until_ + longest_time_between_copies;
+bool Seam::may_repeat(Timestamp time) const {
+  return time <= old_until_ + longest_time_between_copies;
 }
 
 // Whether the old session also had this event of the new one. The new session's copy of a thread's last old

@@ -22,8 +22,8 @@ class Seam {
   // Call this once the old session has ended. It returns the held events that the old session did not have.
   std::vector<nettrace::BlockPtr> release();
 
-  // Whether a block of the new session can have an event that the old one had.
-  bool may_repeat(const nettrace::Block& block) const;
+  // Whether an event of the new session at this time can be one that the old session had.
+  bool may_repeat(Timestamp time) const;
 
  private:
   struct Last {

@@ -48,10 +48,13 @@ SessionSettings empty_session() {
 Session::Session(AttachmentPtr attachment, SessionSettings settings)
     : Source(attachment->process), attachment_(std::move(attachment)), settings_(std::move(settings)) {}
 
+Cost Session::cost() const {
+  return attachment_->room->cost_of_session(settings_.rundown_keywords != 0);
+}
+
 // Gives the session's id.
 io::Task<Result<uint64_t>> Session::open() {
-  const Status room =
-      co_await attachment_->room->admit(attachment_->has_had_session ? session_cost : first_session_cost);
+  const Status room = co_await attachment_->room->admit(cost());
   if (!room) co_return room.error();
   granted_buffer_ = attachment_->room->affordable_buffer(settings_.buffer);
   auto request = make_request(settings_, granted_buffer_);
@@ -68,7 +71,7 @@ io::Task<Result<uint64_t>> Session::open() {
       process_->suspect_exit();
     co_return fail("cannot start a session: {}", opened.error().message);
   }
-  attachment_->has_had_session = true;
+  attachment_->room->session_opened();
   stream_ = std::move(opened->stream);
   shortfalls_ = std::move(opened->shortfalls);
   co_return opened->session_id;
@@ -113,6 +116,7 @@ Status Session::conclude(Status status) {
   const std::optional<standby::Stall> stall = standby::latest_stall();
   const bool went_unread = stall && !stall->was_covered && now - stall->ended < 2 * second;
   cover_.reset();
+  if (was_shut_down) attachment_->orphans.suspect();
   if (was_shut_down || (was_cut && went_unread)) emit({GapReason::daemon_stalled, 0, now - last_event_at_});
   if (is_mute()) emit({GapReason::session_restart, 0, now - requested_at_});
 
@@ -165,6 +169,7 @@ Status Session::handle_input() {
       emit({may_have_overflowed_ ? GapReason::runtime_buffer : GapReason::too_large, newly_lost, 0});
     if (!events) continue;
     attachment_->room->observe(*events);
+    attachment_->event_sources.observe(*events);
     emit(events);
   }
   return {};
@@ -219,7 +224,8 @@ io::Task<bool> Session::wait_until_safe_to_stop() {
   while (stream_->is_open() && monotonic_now() < deadline) {
     const Timestamp safe_at = has_header() ? process_->start_up.may_stop_sessions_at() : never;
     if (safe_at <= monotonic_now()) co_return true;
-    if (stopping_) deadline = std::min(deadline, monotonic_now() + stop_timeout);
+    if (stopping_ || !process_->start_up.is_suspended())
+      deadline = std::min(deadline, monotonic_now() + stop_timeout);
     co_await process_->changed.wait(std::min(safe_at, deadline));
   }
   co_return false;
@@ -228,7 +234,7 @@ io::Task<bool> Session::wait_until_safe_to_stop() {
 io::Task<> Session::stop_when_due(uint64_t session_id) {
   const Timestamp due = stop_after_ == never ? never : monotonic_now() + stop_after_;
   while (stream_->is_open() && !stopping_ && monotonic_now() < due) {
-    room_ = attachment_->room->check_running(session_cost);
+    room_ = attachment_->room->check_running(cost());
     if (!room_) break;
     co_await process_->changed.wait(due);
   }
@@ -239,7 +245,8 @@ io::Task<> Session::stop_when_due(uint64_t session_id) {
   const Status stopped = co_await process_->client().stop_tracing(session_id, *stream_, deadline);
   // A process that is exiting refuses commands, and ends the stream by itself.
   if (!stopped) stop_sent_ = false;
-  deadline = stopped ? monotonic_now() + stop_timeout : std::min(deadline, monotonic_now() + second);
+  const bool is_draining = stopped || stopped.error().code == EPIPE;
+  deadline = is_draining ? monotonic_now() + stop_timeout : std::min(deadline, monotonic_now() + second);
   while (stream_->is_open() && monotonic_now() < deadline) co_await wake_.wait(deadline);
   close();
 }

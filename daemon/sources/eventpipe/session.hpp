@@ -43,6 +43,7 @@ class Session : public Source {
  private:
   io::Task<Status> run() override;
   void on_abort() override;
+  Cost cost() const;
   io::Task<Result<uint64_t>> open();
   io::Task<Status> read_to_end();
   Status handle_input();

@@ -119,13 +119,13 @@ SessionPool::SessionPtr SessionPool::open(SessionSettings settings) {
 void SessionPool::pass_on(const Session& from, const nettrace::BlockPtr& block) {
   if (provider_ && provider_->observe(*block)) changed_.notify();
   const bool is_old = next_ && &from == session_.get();
-  if (seam_ && !next_ && !seam_->may_repeat(*block)) past_seam_.clear();
   if (is_old) seam_->note_old(*block);
+  const bool goes_through_seam = !is_old && !past_seam_.empty() && (next_ || seam_->may_repeat(block->first));
   for (SessionSource* member : Members(members_)) {
-    if (member->served_by_ == &from && (is_old || std::ranges::count(past_seam_, member) == 0))
+    if (member->served_by_ == &from && !(goes_through_seam && std::ranges::count(past_seam_, member) > 0))
       member->receive(block);
   }
-  if (!is_old && !past_seam_.empty()) seam_->hold_new(block);
+  if (goes_through_seam) seam_->hold_new(block);
   if (!next_) pass_on_past_seam();
   if (!next_ && session_ && is_worn_out()) changed_.notify();
 }
@@ -135,6 +135,8 @@ void SessionPool::pass_on_past_seam() {
   for (const nettrace::BlockPtr& block : seam_->release()) {
     for (SessionSource* member : Members(past_seam_)) member->receive(block);
   }
+  // A flush comes thread by thread, so one late block does not show that all the repeats have come.
+  if (!seam_->may_repeat(complete_until(monotonic_now()) - second)) past_seam_.clear();
 }
 
 io::Task<> SessionPool::stop_sessions() {
@@ -177,16 +179,22 @@ io::Task<Status> SessionPool::overlap(SessionSettings settings, Members joining)
     admit(joining, *next_);
     if (next_->has_header()) stop_at = std::min(stop_at, monotonic_now() + least_overlap);
     if (staying().empty()) break;
-    co_await changed_.wait(stop_at);
+    if (next_->is_mute()) next_->abort();
+    if (!next_->ended()) co_await changed_.wait(std::min(stop_at, monotonic_now() + second));
   }
   if (next_->ended() && !session_->ended()) {
     past_seam_.clear();
     co_return std::exchange(next_, nullptr)->failure().value_or(Error{"the session ended at once"});
   }
-  if (!session_->ended()) seam_->old_still_open(old_stopped_at_ = monotonic_now());
+  const Timestamp stopped_at = old_stopped_at_ = monotonic_now();
+  if (!session_->ended()) seam_->old_still_open(stopped_at);
   session_->stop();
   while (!session_->ended()) co_await changed_.wait();
   old_stopped_at_ = never;
+  if (session_->failure() && !attachment_->process->is_suspected()) {
+    for (const SessionSource* member : past_seam_)
+      member->emit({nettrace::GapReason::session_restart, 0, monotonic_now() - stopped_at + least_overlap});
+  }
   session_ = std::exchange(next_, nullptr);
   admit(Members(past_seam_), *session_);
   pass_on_past_seam();
@@ -230,11 +238,12 @@ io::Task<> SessionPool::change_to(SessionSettings settings) {
 // stop that provider's events in our session.
 io::Task<> SessionPool::wait_out_orphans() {
   const Timestamp deadline = monotonic_now() + 500 * millisecond;
-  const auto due = [&] { return std::min(deadline, attachment_->orphans_cleared_at.value_or(0)); };
+  const auto due = [&] { return std::min(deadline, attachment_->orphans.gone_at()); };
   while (monotonic_now() < due()) co_await attachment_->process->changed.wait(due());
 }
 
 io::Task<Status> SessionPool::serve() {
+  attachment_->orphans.sweep(attachment_);
   if (provider_) co_await wait_out_orphans();
   while (!members_.empty()) {
     if (session_ && session_->ended()) {
@@ -247,7 +256,13 @@ io::Task<Status> SessionPool::serve() {
     }
     SessionSettings settings = merged_settings();
     if (!session_ || settings != in_force_ || is_worn_out()) {
-      co_await change_to(std::move(settings));
+      const StartUp& start_up = attachment_->process->start_up;
+      if (can_deadlock_start_up(settings) && !start_up.is_suspended() &&
+          monotonic_now() < start_up.over_at()) {
+        co_await changed_.wait(monotonic_now() + 50 * millisecond);
+      } else {
+        co_await change_to(std::move(settings));
+      }
       continue;
     }
     admit(staying(), *session_);

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "config/providers.hpp"
-#include "daemon/sources/eventpipe/probes.hpp"
 #include "daemon/sources/eventpipe/session_pool.hpp"
 
 namespace ep::daemon {
@@ -28,13 +27,13 @@ constexpr const char* event_source_is_off =
     "runtimeconfig.json";
 
 // These run the class libraries' code inside the app, under the lock that every new EventSource needs.
-bool can_deadlock_start_up(const config::Provider& provider) {
+bool runs_code_when_enabled(const config::Provider& provider) {
   return provider.name == provider_name::metrics || provider.name == provider_name::diagnostic_source ||
          provider.arguments.contains(config::argument_name::counter_interval);
 }
 
 bool allocates_in_app(const config::Provider& provider) {
-  return can_deadlock_start_up(provider) || provider.name == provider_name::logging;
+  return runs_code_when_enabled(provider) || provider.name == provider_name::logging;
 }
 
 bool comes_from_event_source(const config::Provider& provider) {
@@ -52,6 +51,10 @@ bool has_low_rate(const config::Provider& provider) {
 }
 
 }  // namespace
+
+bool can_deadlock_start_up(const SessionSettings& settings) {
+  return std::ranges::any_of(settings.providers, runs_code_when_enabled);
+}
 
 std::optional<PoolKey> low_rate_pool(const SessionSettings& request, int runtime_major) {
   if (request.stacks || request.buffer != SessionSettings().buffer ||
@@ -77,10 +80,12 @@ bool SessionSource::needs_event_source() const {
 
 io::Task<Status> SessionSource::wait_until_safe() {
   if (key_ && key_->provider == config::SharedProvider::metrics) co_await wait_out_start_up(meters_delay);
-  if (std::ranges::any_of(request_.providers, can_deadlock_start_up) && !process_->start_up.is_suspended())
-    co_await wait_out_start_up();
+  if (can_deadlock_start_up(request_) && !process_->start_up.is_suspended()) co_await wait_out_start_up();
+  // All sources that start together wait for the same read, and so join their pool before it opens.
+  co_await attachment_->room->look();
   if (stopping_ || std::ranges::none_of(request_.providers, allocates_in_app)) co_return Status();
-  co_return co_await attachment_->room->admit(managed_provider_cost);
+  Status room = co_await attachment_->room->admit(managed_provider_cost);
+  co_return room;
 }
 
 io::Task<Status> SessionSource::run() {
@@ -102,11 +107,12 @@ io::Task<Status> SessionSource::stay_in_pool() {
   Timestamp test_at = needs_event_source() ? joined_at_ + silence_before_test : never;
   while (!outcome_ && !ended()) {
     if (monotonic_now() >= test_at) {
-      if (header_ && monotonic_now() >= process_->start_up.over_at()) test_event_sources(attachment_);
-      test_at = attachment_->event_sources < EventSources::on ? monotonic_now() + test_retry : never;
+      if (header_ && monotonic_now() >= process_->start_up.over_at())
+        attachment_->event_sources.test(attachment_);
+      test_at = attachment_->event_sources.is_settled() ? never : monotonic_now() + test_retry;
     }
     if (allocates && !stopping_) reason_to_leave = attachment_->room->check_running(managed_provider_cost);
-    if (is_useless_if_off && !stopping_ && attachment_->event_sources == EventSources::off)
+    if (is_useless_if_off && !stopping_ && attachment_->event_sources.is_off())
       reason_to_leave = Error{event_source_is_off, ENOTSUP};
     if (!reason_to_leave) stop();
     co_await process_->changed.wait(test_at);
@@ -124,10 +130,7 @@ void SessionSource::on_abort() {
 
 void SessionSource::receive(const nettrace::BlockPtr& block) {
   for (const auto [type_id, count] : block->type_counts) {
-    const nettrace::EventType& type = *(*block->types)[type_id];
-    has_counters_ = has_counters_ || type.kind == nettrace::Kind::event_counters;
-    if (attachment_->event_sources != EventSources::on && config::is_event_source(type.provider))
-      attachment_->event_sources = EventSources::on;
+    has_counters_ = has_counters_ || (*block->types)[type_id]->kind == nettrace::Kind::event_counters;
   }
   emit(block);
 }
@@ -158,7 +161,7 @@ std::vector<std::string> SessionSource::warnings() const {
                     request_.providers.front().name));
   }
   const std::optional<Nanos> interval = counter_interval();
-  if (needs_event_source() && attachment_->event_sources == EventSources::off) {
+  if (needs_event_source() && attachment_->event_sources.is_off()) {
     all.emplace_back(event_source_is_off);
   } else if (interval && header_ && !ended() && !has_counters_ &&
              monotonic_now() - joined_at_ > 3 * *interval + 10 * second) {

@@ -43,6 +43,9 @@ class SessionSource : public Source {
   bool has_counters_ = false;
 };
 
+// Such a session must not open while the app runs its first static constructors.
+bool can_deadlock_start_up(const SessionSettings& settings);
+
 // The key of the pool that low-rate requests share; absent if the request needs its own session. They can
 // share because their events are too few to fill the buffer. Before .NET 10 there is one pool for each level.
 std::optional<PoolKey> low_rate_pool(const SessionSettings& request, int runtime_major);

@@ -22,6 +22,7 @@ class Link {
   Shared* shared = nullptr;
   FileDescriptor orders;
   pid_t pid = 0;
+  std::string problem;
   uint64_t last_stream = 0;
   std::map<uint64_t, std::deque<uint8_t>> kept;  // an entry for each stream
   std::optional<Stall> stall;
@@ -51,7 +52,8 @@ class Link {
 
   // A standby that does not work must not keep its copies of the sockets open.
   void give_up() {
-    log::warning("the standby process does not answer; apps cannot exit while eventpiped is stopped");
+    problem = "the standby process does not answer; apps cannot exit while eventpiped is stopped";
+    log::warning("{}", problem);
     kill(pid, SIGKILL);
     orders = {};
   }
@@ -102,9 +104,7 @@ Link& the_link() {
   _exit(0);
 }
 
-}  // namespace
-
-Status start() {
+Status fork_standby() {
   constexpr std::string_view failure =
       "cannot start the standby process, which lets apps exit while eventpiped is stopped";
   std::array<int, 2> ends{};
@@ -128,6 +128,19 @@ Status start() {
   link.orders = std::move(ours);
   link.pid = pid;
   return {};
+}
+
+}  // namespace
+
+void start() {
+  const Status started = fork_standby();
+  if (started) return;
+  the_link().problem = started.error().message;
+  log::warning("{}", problem());
+}
+
+const std::string& problem() {
+  return the_link().problem;
 }
 
 std::optional<Stall> latest_stall() {

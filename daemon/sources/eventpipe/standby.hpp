@@ -6,8 +6,11 @@
 
 namespace ep::daemon::standby {
 
-// Forks, so it must be called before any thread is started.
-Status start();
+// Forks, so it must be called before any thread is started. A failure is logged.
+void start();
+
+// Why there is no standby although start() was called. Empty if it runs.
+const std::string& problem();
 
 // A time in which the I/O loop did not run, while it had streams.
 struct Stall {

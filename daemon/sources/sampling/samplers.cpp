@@ -31,10 +31,12 @@ class AutomaticSampler : public CpuSource {
     Status status = co_await run_inner();
     if (status || stopping_ || process_->is_suspected()) co_return status;
     why_not_kernel_ = status.error().message;
-    if (!std::exchange(attachment_->has_told_of_sampler, true))
+    static log::Limiter lines(10, minute);
+    if (lines.allows())
       log::info("{}: using the runtime's sampler, as {}", process_->label(), why_not_kernel_);
     inner_ = std::make_shared<RuntimeSampler>(attachment_, settings_, names_);
-    co_return co_await run_inner();
+    status = co_await run_inner();
+    co_return status;
   }
 
   io::Task<Status> run_inner() {
