@@ -46,7 +46,7 @@ constexpr auto builtin_metrics = std::to_array<BuiltinMetric>({
     {"dotnet.timer.count", MetricUnit::count, false, Preset::counters},
 });
 
-constexpr auto telling_events = std::to_array<std::pair<Preset, EventDescription>>({
+constexpr auto main_event_of_preset = std::to_array<std::pair<Preset, EventDescription>>({
     {Preset::gc, {provider_name::runtime, 9, keyword::gc, 4}},
     {Preset::allocations, {provider_name::runtime, 10, keyword::gc, 5}},
     {Preset::allocations, {provider_name::runtime, 303, keyword::allocation_sampling, 4}},
@@ -98,7 +98,7 @@ std::vector<std::string_view> builtin_metric_names() {
 bool collects(const Policy& policy, Preset preset) {
   if (preset == Preset::counters) return any_request(policy, has_runtime_counters);
   return any_request(policy, [&](const Provider& provider) {
-    return std::ranges::any_of(telling_events, [&](const auto& telling) {
+    return std::ranges::any_of(main_event_of_preset, [&](const auto& telling) {
       return telling.first == preset && wants(provider, telling.second);
     });
   });

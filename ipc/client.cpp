@@ -180,8 +180,7 @@ Client::Shortfalls Client::shortfalls(const TracingRequest& request, bool stacks
   if (!request.stacks() && collect_version_ < 3 && !stacks_switched) {
     found.of_options.push_back(fmt::format(
         "stacks: false cannot be honoured on .NET {}: stacks are left out of the output, but the app still "
-        "pays for "
-        "them; {}",
+        "collects them; {}",
         runtime_major_,
         runtime_major_ == 8
             ? "start the app with DOTNET_EventPipeEnableStackwalk=1 so that it can be switched per session"

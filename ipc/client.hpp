@@ -36,8 +36,8 @@ class Client {
   void set_runtime_major(int major) { runtime_major_ = major; }
 
   io::Task<Result<Opened>> start_tracing(TracingRequest request, Connected connected);
-  // Sends nothing if `stream` closes while the command is queued, because the runtime may have given the id
-  // to another session.
+  // Sends nothing if either end of `stream` closes while the command is queued, because the runtime may have
+  // given the id to another session.
   io::Task<Status> stop_tracing(uint64_t session_id, const io::Stream& stream, Timestamp deadline);
   // Does not queue behind other commands.
   io::Task<Status> resume(Timestamp deadline);

@@ -116,10 +116,10 @@ void ProcessTable::add_opened(const std::string& path, Result<ipc::SocketFile> s
     return refuse(fmt::format("there are more than the limit of {} processes", max_processes));
   }
   sockets_.insert(socket->identity);
-  io::spawn(shared_from_this(), meet_socket(std::move(*socket), host_pid, Busy(*this)));
+  io::spawn(shared_from_this(), identify_socket(std::move(*socket), host_pid, Busy(*this)));
 }
 
-io::Task<> ProcessTable::meet_socket(ipc::SocketFile socket, int host_pid, Busy busy) {
+io::Task<> ProcessTable::identify_socket(ipc::SocketFile socket, int host_pid, Busy busy) {
   auto process = std::make_shared<Process>(socket.created < orphans_before_);
   ipc::Route& route = process->client().route();
   route.add_socket(std::move(socket));
@@ -204,7 +204,7 @@ void ProcessTable::port_connected(const ipc::Advertise& advertise, io::StreamPtr
     const auto process = std::make_shared<Process>(utc_now() < orphans_before_ + reconnect_time);
     known = entries_.emplace(instance, Entry{process}).first;
     io::spawn(shared_from_this(), follow(process, instance));
-    io::spawn(shared_from_this(), meet_through_port(process, advertise, Busy(*this)));
+    io::spawn(shared_from_this(), identify_through_port(process, advertise, Busy(*this)));
   } else if (!same_peer(known->second.process->client().route().peer(), peer)) {
     if (lines_.allows())
       log::warning("ignoring pid {}, uid {}: it claims another process's cookie", peer.pid, peer.uid);
@@ -216,7 +216,7 @@ void ProcessTable::port_connected(const ipc::Advertise& advertise, io::StreamPtr
   if (!std::exchange(entry.resumed, true)) io::spawn(shared_from_this(), resume(entry.process, Busy(*this)));
 }
 
-io::Task<> ProcessTable::meet_through_port(ProcessPtr process, ipc::Advertise advertise, Busy busy) {
+io::Task<> ProcessTable::identify_through_port(ProcessPtr process, ipc::Advertise advertise, Busy busy) {
   const std::string instance = advertise.cookie.text();
   Backoff backoff(second, 30 * second);
   Status identified = co_await process->identify();
@@ -326,7 +326,8 @@ std::vector<std::string> ProcessTable::warnings(const Process& process) const {
                                      ports != process.facts().environment.end() &&
                                      listener_.is_named_in(ports->second);
   if (const std::string why = listener_.why_closed_to(process.uid()); should_have_connected && !why.empty())
-    all.push_back("it has not connected, and if suspended it is waiting" + why);
+    all.push_back("it has not connected to the listener, and if it started suspended it is still waiting" +
+                  why);
   return all;
 }
 

@@ -56,11 +56,11 @@ class ProcessTable : public std::enable_shared_from_this<ProcessTable> {
 
   // `host_pid` is given if the socket was found through /proc.
   void add_opened(const std::string& path, Result<ipc::SocketFile> socket, int host_pid);
-  io::Task<> meet_socket(ipc::SocketFile socket, int host_pid, Busy busy);
+  io::Task<> identify_socket(ipc::SocketFile socket, int host_pid, Busy busy);
   Status check_limits(const io::Peer& peer) const;
   void socket_removed(const std::string& path);
   void port_connected(const ipc::Advertise& advertise, io::StreamPtr& connection);
-  io::Task<> meet_through_port(ProcessPtr process, ipc::Advertise advertise, Busy busy);
+  io::Task<> identify_through_port(ProcessPtr process, ipc::Advertise advertise, Busy busy);
   io::Task<> resume(ProcessPtr process, Busy busy);
   void admit(const ProcessPtr& process);
   io::Task<> follow(ProcessPtr process, std::string instance);

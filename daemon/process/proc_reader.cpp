@@ -4,8 +4,9 @@
 #include <cerrno>
 #include <list>
 #include <map>
-#include <system_error>
 #include <vector>
+
+#include "base/thread.hpp"
 
 namespace ep::daemon {
 namespace {
@@ -54,7 +55,7 @@ class ProcPool {
     if (now < all_slow_at) return retry_.set_no_later_than(all_slow_at);
     try {
       if (!idle_) idle_ = std::make_unique<Worker>();
-    } catch (const std::system_error&) {
+    } catch (const ThreadError&) {
       return retry_.set_no_later_than(now + second);  // we are at our limit on threads
     }
     const ProcJobPtr job = *next;

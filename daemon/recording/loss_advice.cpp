@@ -32,7 +32,7 @@ std::vector<std::string> advise_on_losses(const config::Policy& policy, const Pi
         "data is missing because eventpiped stalled: it was stopped, paused or starved of CPU");
   if (lost(kernel_buffer)) advice.emplace_back("CPU samples were lost in the kernel; lower cpu.frequency");
   if (lost(undecodable))
-    advice.emplace_back("events that could not be decoded were dropped, as redact needs");
+    advice.emplace_back("events that could not be decoded were dropped, because redact cannot check them");
   return advice;
 }
 

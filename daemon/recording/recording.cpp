@@ -40,10 +40,10 @@ void Recording::start(Handlers handlers) {
   // The sources start now and not in run(), so that a suspended app is resumed only when they are open.
   try {
     add_sources();
-    sources_.tend();
+    sources_.open_due_sources();
     attachment_->orphans.sweep(attachment_);
   } catch (const std::exception& exception) {
-    failure_ = error_of(exception);
+    outcome_ = error_of(exception);
   }
 }
 
@@ -76,7 +76,7 @@ io::Task<> Recording::run(Handlers handlers) {
   const Status collected = co_await std::move(collecting);
   io::Task<Status> draining = io::caught(drain());
   const Status drained = co_await std::move(draining);
-  if (failure_) failure_ = collected ? drained : collected;
+  if (outcome_) outcome_ = collected ? drained : collected;
   if (names_) names_->leave();
   release_alarm_.set(never);
   log_new_warnings();
@@ -88,8 +88,8 @@ io::Task<> Recording::run(Handlers handlers) {
 }
 
 io::Task<Status> Recording::collect() {
-  while (failure_ && !stopping_ && !process()->gone()) {
-    const Timestamp next = sources_.tend();
+  while (outcome_ && !stopping_ && !process()->gone()) {
+    const Timestamp next = sources_.open_due_sources();
     log_new_warnings();
     co_await process()->changed.wait(std::min(next, monotonic_now() + quiet_warning_check));
   }
@@ -112,7 +112,7 @@ io::Task<Status> Recording::drain() {
 nettrace::Ending Recording::ending() const {
   using enum nettrace::Ending;
   if (process()->gone()) return process()->vanished() ? process_vanished : process_exited;
-  return sources_.stop_failed() || !failure_ ? stream_broken : stopped;
+  return sources_.stop_failed() || !outcome_ ? stream_broken : stopped;
 }
 
 void Recording::take_block(size_t source, const nettrace::BlockPtr& block) {
@@ -180,7 +180,7 @@ nettrace::Origin Recording::describe() const {
 RecordingState Recording::state() const {
   using enum SourceKeeper::Health;
   const SourceKeeper::Health health = sources_.health();
-  if (!failure_) return RecordingState::failed;
+  if (!outcome_) return RecordingState::failed;
   if (finished_)
     return sources_.ever_streamed() || health != failed ? RecordingState::done : RecordingState::failed;
   if (monotonic_now() < rate_limit_.closed_until()) return RecordingState::throttled;
@@ -200,7 +200,7 @@ std::vector<std::string> Recording::warnings() const {
   add(sources_.warnings());
   if (names_) add(names_->warnings());
   add(advise_on_losses(policy_, pipeline_.totals(), rate_limit_.was_passed()));
-  if (!failure_) add({failure_.error().message});
+  if (!outcome_) add({outcome_.error().message});
   return all;
 }
 

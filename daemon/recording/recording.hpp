@@ -90,7 +90,7 @@ class Recording : public std::enable_shared_from_this<Recording> {
   Outputs outputs_;
 
   UtcTime started_ = utc_now();
-  Status failure_;  // of the recording itself, not of a source
+  Status outcome_;  // of the recording itself, not of a source
   bool always_write_ = false;
   bool has_stacks_ = false;
   bool stopping_ = false;

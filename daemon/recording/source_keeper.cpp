@@ -48,7 +48,7 @@ void SourceKeeper::source_changed(Slot& slot) {
     slot.opened_at = monotonic_now();
     ever_streamed_ = true;
   }
-  if (!stopping_) tell_of_outages(monotonic_now());
+  if (!stopping_) report_outages(monotonic_now());
   process_->changed.notify();
 }
 
@@ -77,7 +77,7 @@ void SourceKeeper::source_ended(Slot& slot, std::optional<Error> failure) {
 }
 
 // Writes the gaps that are due, and returns the time of the next one.
-Timestamp SourceKeeper::tell_of_outages(Timestamp now) {
+Timestamp SourceKeeper::report_outages(Timestamp now) {
   for (const Slot& slot : slots_) {
     if (slot.outage) outages_.try_emplace(*slot.outage, Outage{now, now + first_outage_gap});
   }
@@ -98,7 +98,7 @@ Timestamp SourceKeeper::tell_of_outages(Timestamp now) {
   return next;
 }
 
-Timestamp SourceKeeper::tend() {
+Timestamp SourceKeeper::open_due_sources() {
   const Timestamp now = monotonic_now();
   const auto due = [&](const Slot& slot) {
     return slot.is_open() ? never : std::max(slot.retry_at, closed_until_);
@@ -108,7 +108,7 @@ Timestamp SourceKeeper::tend() {
     if (due(slots_[i]) <= now) open(i);
     next = std::min(next, due(slots_[i]));
   }
-  return std::min(next, tell_of_outages(now));
+  return std::min(next, report_outages(now));
 }
 
 void SourceKeeper::close_until(Timestamp time) {
@@ -126,7 +126,7 @@ io::Task<> SourceKeeper::stop() {
   while (std::ranges::any_of(slots_, &Slot::is_open)) co_await process_->changed.wait();
   if (process_->gone()) outages_.erase(GapReason::session_restart);
   for (Slot& slot : slots_) slot.outage.reset();
-  tell_of_outages(monotonic_now());
+  report_outages(monotonic_now());
 }
 
 void SourceKeeper::abort() {

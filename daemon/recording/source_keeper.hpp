@@ -24,7 +24,7 @@ class SourceKeeper {
   void add(std::function<SourcePtr()> make);
   // Opens the sources that are due. Call it again at the time that it returns, and whenever the process's
   // `changed` signal is notified.
-  Timestamp tend();
+  Timestamp open_due_sources();
   // For max_rate. EventPipe has no pause, and reading must never stop, so the sessions end for a while.
   void close_until(Timestamp time);
   // Stops all sources, and waits until they have ended.
@@ -68,7 +68,7 @@ class SourceKeeper {
   void open(size_t index);
   void source_changed(Slot& slot);
   void source_ended(Slot& slot, std::optional<Error> failure);
-  Timestamp tell_of_outages(Timestamp now);
+  Timestamp report_outages(Timestamp now);
 
   ProcessPtr process_;
   Handlers handlers_;

@@ -131,8 +131,6 @@ void Recorder::reconcile_now() {
   alarm_.set(next);
 }
 
-// Keeps a session open for `exit: abnormal` triggers. A crash can be detected only through an open session,
-// and a recording that is throttled or between runs has none.
 void Recorder::watch_for_exit(Tracked& tracked) {
   const auto fires_on_exit = [&](const auto& named) {
     return std::holds_alternative<config::AbnormalExit>(named.second.when) &&

@@ -1,8 +1,7 @@
 #include "daemon/service/sink_set.hpp"
 
-#include <system_error>
-
 #include "base/log.hpp"
+#include "base/thread.hpp"
 
 namespace ep::daemon {
 namespace {
@@ -43,8 +42,8 @@ Status SinkSet::configure(const std::map<std::string, config::Sink>& settings) {
     try {
       next.emplace(name,
                    is_unchanged ? running->second : Entry{sink, sinks::make_sink(sink, environment_), {}});
-    } catch (const std::system_error& error) {
-      return fail("cannot start a thread for sink {}: {}", name, error.what());
+    } catch (const std::exception& error) {
+      return fail("cannot start sink {}: {}", name, error_of(error).message);
     }
   }
   for (auto& [name, entry] : entries_) {

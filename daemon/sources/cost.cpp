@@ -60,8 +60,8 @@ Status check_room(const Limits& limits, const std::optional<Usage>& heap, const 
     if (resource.usage->spare() >= needed) continue;
     const uint64_t limit = resource.usage->limit;
     return Error{
-        fmt::format("{} held back: the app is too near its limit of {} {}; it comes back when there "
-                    "is room, or raise that limit",
+        fmt::format("{} held back: the app is too near its limit of {} {}; this ends when the app has "
+                    "room, so raising that limit ends it now",
                     cost.keeps_allocating ? "counters, meters and logs are" : "tracing is",
                     resource.in_bytes ? format_size(limit) + " of" : std::to_string(limit), resource.name),
         ENOSPC};

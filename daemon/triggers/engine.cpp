@@ -12,7 +12,7 @@ namespace {
 constexpr Nanos removed_trigger_memory = 24 * hour;
 
 constexpr const char* abnormal_exit_reason =
-    "the process ended abnormally; its last 100 ms of events, usually with the fatal exception, died with it";
+    "the process ended abnormally; its last 100 ms of events, usually with the fatal exception, were lost";
 
 bool bears_on(const config::Trigger& trigger, const nettrace::Batch& batch) {
   // A metric's watch must see gaps, so that it does not measure a pause across one.

@@ -99,7 +99,7 @@ class MetricWatch : public Watch {
         track.level = reading.value;
         break;
       case Instrument::summary:
-        return test(track, reading.time, telling_quantile(reading));
+        return test(track, reading.time, quantile_to_test(reading));
       default:
         return test(track, reading.time, reading.value);
     }
@@ -137,7 +137,7 @@ class MetricWatch : public Watch {
   }
 
   // Of the quantiles that the label `quantile` selects, the value that is most likely to pass the threshold.
-  std::optional<double> telling_quantile(const Reading& reading) const {
+  std::optional<double> quantile_to_test(const Reading& reading) const {
     const auto wanted = condition_.labels.find("quantile");
     std::optional<double> telling;
     for (const metrics::Quantile& each : reading.quantiles) {

@@ -6,9 +6,10 @@ namespace ep::test {
 TEST_CASE("a 4:1 split between activities that share a method is found", "[activities]") {
   const std::string_view sampler = GENERATE(fast_kernel, fast_runtime);
   CAPTURE(sampler);
-  if (!require_runtime() || (sampler == fast_kernel && !require_events_on_cpus())) return;
+  const int runtime = sampler == fast_kernel ? 9 : 10;
+  if (!require_runtime(runtime) || (sampler == fast_kernel && !require_events_on_cpus())) return;
   Daemon daemon(policy_file(cpu_policy("cpu", sampler, "presets: [activities]")), {.start = false});
-  Target target({.tmpdir = daemon.tmpdir()});
+  Target target({.runtime = runtime, .tmpdir = daemon.tmpdir()});
   target.command("activities seconds=0.1");
   daemon.start();
   daemon.wait_for("cpu");
@@ -26,7 +27,8 @@ TEST_CASE("a 4:1 split between activities that share a method is found", "[activ
   for (const JsonLine& sample : events_of(daemon, "cpu")) {
     pairs.insert(sample.fields.at("RootActivity") + sample.fields.at("Activity"));
   }
-  CHECK(pairs.contains(R"("checkout""step")"));
+  // From .NET 10, a parent that is not sampled has no children.
+  CHECK(pairs.contains(R"("checkout""step")") == (runtime < 10));
   CHECK(pairs.contains(R"("checkout""checkout")"));
 }
 

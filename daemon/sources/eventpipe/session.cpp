@@ -61,11 +61,11 @@ io::Task<Result<uint64_t>> Session::open() {
   if (!request) co_return request.error();
 
   requested_at_ = last_event_at_ = monotonic_now();
-  cover_.emplace();
-  ipc::Client::Connected connected = [this](int socket) { cover_->watch(socket); };
+  guard_.emplace();
+  ipc::Client::Connected connected = [this](int socket) { guard_->end_on_stall(socket); };
   auto opened = co_await process_->client().start_tracing(std::move(*request), std::move(connected));
   if (!opened) {
-    cover_.reset();
+    guard_.reset();
     const int code = opened.error().code;
     if (code == ECONNREFUSED || code == ECONNRESET || code == ENOENT || code == EPIPE)
       process_->suspect_exit();
@@ -86,7 +86,7 @@ io::Task<Status> Session::run() {
   }
   // Only a session without a stop time is kept running while the daemon is stalled. The standby ends the
   // others.
-  if (stop_after_ == never) cover_->keep();
+  if (stop_after_ == never) guard_->buffer_on_stall();
   process_->session_opened();
   if (has_sampler(settings_)) attachment_->sampler_windows.open(requested_at_);
   set_streaming();
@@ -112,10 +112,10 @@ Status Session::conclude(Status status) {
   using enum Process::SessionEnd;
   const Timestamp now = monotonic_now();
   const bool was_cut = peer_closed_ && !reader_.ended();
-  const bool was_shut_down = was_cut && cover_->was_shut_down();
+  const bool was_shut_down = was_cut && guard_->was_shut_down();
   const std::optional<standby::Stall> stall = standby::latest_stall();
   const bool went_unread = stall && !stall->was_covered && now - stall->ended < 2 * second;
-  cover_.reset();
+  guard_.reset();
   if (was_shut_down) attachment_->orphans.suspect();
   if (was_shut_down || (was_cut && went_unread)) emit({GapReason::daemon_stalled, 0, now - last_event_at_});
   if (is_mute()) emit({GapReason::session_restart, 0, now - requested_at_});
@@ -132,7 +132,7 @@ Status Session::conclude(Status status) {
 io::Task<Status> Session::read_to_end() {
   size_t read_size = small_read;
   while (!reader_.ended()) {
-    const Result<size_t> count = co_await cover_->read_some(*stream_, reader_.prepare(read_size));
+    const Result<size_t> count = co_await guard_->read_some(*stream_, reader_.prepare(read_size));
     if (!stream_->is_open())
       co_return fail("the session did not stop in time, so its last events are missing");
     peer_closed_ = !count || *count == 0;

@@ -58,7 +58,7 @@ class Session : public Source {
   SessionSettings settings_;
   Nanos stop_after_ = never;
   ipc::Client::Shortfalls shortfalls_;
-  std::optional<standby::Cover> cover_;
+  std::optional<standby::GuardedStream> guard_;
   io::StreamPtr stream_;
   nettrace::StreamReader reader_{nettrace::StreamReader::Numbering::from_one};
   Timestamp requested_at_ = 0;

@@ -38,7 +38,7 @@ std::shared_ptr<SessionPool> SessionPool::join(const AttachmentPtr& attachment,
 
 void SessionPool::leave(SessionSource& member) {
   std::erase(members_, &member);
-  std::erase(past_seam_, &member);
+  std::erase(continuing_, &member);
   changed_.notify();
 }
 
@@ -78,7 +78,7 @@ SessionSettings SessionPool::merged_settings() const {
   return merged;
 }
 
-bool SessionPool::is_worn_out() const {
+bool SessionPool::has_too_many_ended_threads() const {
   return session_->threads_seen() > max_ended_threads + attachment_->room->limits().threads;
 }
 
@@ -96,7 +96,7 @@ void SessionPool::admit(const Members& members, const Session& session) {
 
 void SessionPool::release(const Members& members, const Status& outcome) {
   for (SessionSource* member : members) {
-    std::erase(past_seam_, member);
+    std::erase(continuing_, member);
     if (std::erase(members_, member) != 0) member->outcome_ = outcome;
   }
   attachment_->process->changed.notify();
@@ -120,23 +120,24 @@ void SessionPool::pass_on(const Session& from, const nettrace::BlockPtr& block) 
   if (provider_ && provider_->observe(*block)) changed_.notify();
   const bool is_old = next_ && &from == session_.get();
   if (is_old) seam_->note_old(*block);
-  const bool goes_through_seam = !is_old && !past_seam_.empty() && (next_ || seam_->may_repeat(block->first));
+  const bool goes_through_seam =
+      !is_old && !continuing_.empty() && (next_ || seam_->may_repeat(block->first));
   for (SessionSource* member : Members(members_)) {
-    if (member->served_by_ == &from && !(goes_through_seam && std::ranges::count(past_seam_, member) > 0))
+    if (member->served_by_ == &from && !(goes_through_seam && std::ranges::count(continuing_, member) > 0))
       member->receive(block);
   }
   if (goes_through_seam) seam_->hold_new(block);
-  if (!next_) pass_on_past_seam();
-  if (!next_ && session_ && is_worn_out()) changed_.notify();
+  if (!next_) pass_on_to_continuing();
+  if (!next_ && session_ && has_too_many_ended_threads()) changed_.notify();
 }
 
-void SessionPool::pass_on_past_seam() {
-  if (past_seam_.empty()) return seam_.reset();
+void SessionPool::pass_on_to_continuing() {
+  if (continuing_.empty()) return seam_.reset();
   for (const nettrace::BlockPtr& block : seam_->release()) {
-    for (SessionSource* member : Members(past_seam_)) member->receive(block);
+    for (SessionSource* member : Members(continuing_)) member->receive(block);
   }
   // A flush comes thread by thread, so one late block does not show that all the repeats have come.
-  if (!seam_->may_repeat(complete_until(monotonic_now()) - second)) past_seam_.clear();
+  if (!seam_->may_repeat(complete_until(monotonic_now()) - second)) continuing_.clear();
 }
 
 io::Task<> SessionPool::stop_sessions() {
@@ -149,7 +150,7 @@ io::Task<> SessionPool::stop_sessions() {
   }
   adjustments_.clear();
   next_.reset();
-  past_seam_.clear();
+  continuing_.clear();
 }
 
 // The old session stops before the new one opens, so the remaining members get a gap.
@@ -170,9 +171,9 @@ io::Task<> SessionPool::restart(SessionSettings settings, Members wanting) {
 // The new session opens before the old one stops, and Seam removes the duplicate events. If the new one
 // fails, the old one keeps running.
 io::Task<Status> SessionPool::overlap(SessionSettings settings, Members joining) {
-  if (!past_seam_.empty()) co_await io::sleep_for(arrival_delay);  // the previous seam is still in use
-  past_seam_ = staying();
-  std::erase_if(past_seam_, [](const SessionSource* member) { return member->served_by_ == nullptr; });
+  if (!continuing_.empty()) co_await io::sleep_for(arrival_delay);  // the previous seam is still in use
+  continuing_ = staying();
+  std::erase_if(continuing_, [](const SessionSource* member) { return member->served_by_ == nullptr; });
   seam_.emplace();
   next_ = open(std::move(settings));
   for (Timestamp stop_at = never; !next_->ended() && !session_->ended() && monotonic_now() < stop_at;) {
@@ -183,7 +184,7 @@ io::Task<Status> SessionPool::overlap(SessionSettings settings, Members joining)
     if (!next_->ended()) co_await changed_.wait(std::min(stop_at, monotonic_now() + second));
   }
   if (next_->ended() && !session_->ended()) {
-    past_seam_.clear();
+    continuing_.clear();
     co_return std::exchange(next_, nullptr)->failure().value_or(Error{"the session ended at once"});
   }
   const Timestamp stopped_at = old_stopped_at_ = monotonic_now();
@@ -192,12 +193,12 @@ io::Task<Status> SessionPool::overlap(SessionSettings settings, Members joining)
   while (!session_->ended()) co_await changed_.wait();
   old_stopped_at_ = never;
   if (session_->failure() && !attachment_->process->is_suspected()) {
-    for (const SessionSource* member : past_seam_)
+    for (const SessionSource* member : continuing_)
       member->emit({nettrace::GapReason::session_restart, 0, monotonic_now() - stopped_at + least_overlap});
   }
   session_ = std::exchange(next_, nullptr);
-  admit(Members(past_seam_), *session_);
-  pass_on_past_seam();
+  admit(Members(continuing_), *session_);
+  pass_on_to_continuing();
   co_return Status();
 }
 
@@ -215,7 +216,7 @@ io::Task<> SessionPool::change_to(SessionSettings settings) {
   const Members going = leaving();
   Members joining = wanting;
   std::erase_if(joining, [](const SessionSource* member) { return member->served_by_ != nullptr; });
-  const bool is_renewal = session_ && is_worn_out();
+  const bool is_renewal = session_ && has_too_many_ended_threads();
 
   bool is_done = false;
   if (session_ && provider_ && !is_renewal) {
@@ -255,7 +256,7 @@ io::Task<Status> SessionPool::serve() {
       continue;
     }
     SessionSettings settings = merged_settings();
-    if (!session_ || settings != in_force_ || is_worn_out()) {
+    if (!session_ || settings != in_force_ || has_too_many_ended_threads()) {
       const StartUp& start_up = attachment_->process->start_up;
       if (can_deadlock_start_up(settings) && !start_up.is_suspended() &&
           monotonic_now() < start_up.over_at()) {

@@ -34,7 +34,7 @@ class SessionPool : public std::enable_shared_from_this<SessionPool> {
   Members staying() const;
   Members leaving() const;
   SessionSettings merged_settings() const;
-  bool is_worn_out() const;
+  bool has_too_many_ended_threads() const;
   void admit(const Members& members, const Session& session);
   void release(const Members& members, const Status& outcome);
 
@@ -45,7 +45,7 @@ class SessionPool : public std::enable_shared_from_this<SessionPool> {
   io::Task<> stop_sessions();
   SessionPtr open(SessionSettings settings);
   void pass_on(const Session& from, const nettrace::BlockPtr& block);
-  void pass_on_past_seam();
+  void pass_on_to_continuing();
 
   AttachmentPtr attachment_;
   std::optional<PoolKey> key_;
@@ -60,7 +60,7 @@ class SessionPool : public std::enable_shared_from_this<SessionPool> {
   // From when the next session is opened, until its blocks no longer repeat the one before.
   std::optional<Seam> seam_;
   SessionPtr next_;
-  Members past_seam_;  // the members that were served by the session before
+  Members continuing_;  // the members that were served by the session before
   Timestamp old_stopped_at_ = never;
 };
 

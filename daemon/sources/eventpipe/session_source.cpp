@@ -157,7 +157,7 @@ std::vector<std::string> SessionSource::warnings() const {
   if (pool_->session() != nullptr && pool_->session()->settings().stacks && !request_.stacks) {
     all.push_back(
         fmt::format("stacks: false cannot be honoured for {}, whose one session is shared with a policy "
-                    "that wants stacks: they are left out of the output, but the app pays for them",
+                    "that wants stacks: they are left out of the output, but the app still collects them",
                     request_.providers.front().name));
   }
   const std::optional<Nanos> interval = counter_interval();

@@ -148,30 +148,30 @@ std::optional<Stall> latest_stall() {
   return the_link().stall;
 }
 
-Cover::Cover() : number_(++the_link().last_stream) {
+GuardedStream::GuardedStream() : number_(++the_link().last_stream) {
   the_link().kept[number_];
   the_link().beat();
 }
 
-Cover::~Cover() {
+GuardedStream::~GuardedStream() {
   the_link().kept.erase(number_);
   the_link().send({Order::Verb::forget, number_});
 }
 
-void Cover::watch(int socket) const {
+void GuardedStream::end_on_stall(int socket) const {
   the_link().send({Order::Verb::watch, number_}, socket);
 }
 
-void Cover::keep() const {
+void GuardedStream::buffer_on_stall() const {
   the_link().send({Order::Verb::keep, number_});
 }
 
-bool Cover::was_shut_down() const {
+bool GuardedStream::was_shut_down() const {
   const Shared* shared = the_link().shared;
   return shared != nullptr && shared->shut_down[number_ % shared->shut_down.size()] == number_;
 }
 
-io::Task<Result<size_t>> Cover::read_some(io::Stream& stream, std::span<uint8_t> into) const {
+io::Task<Result<size_t>> GuardedStream::read_some(io::Stream& stream, std::span<uint8_t> into) const {
   Link& link = the_link();
   std::deque<uint8_t>& kept = link.kept.at(number_);
   for (Nanos waited = 0;;) {

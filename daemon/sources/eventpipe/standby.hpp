@@ -21,17 +21,17 @@ struct Stall {
 std::optional<Stall> latest_stall();
 
 // One session's stream.
-class Cover {
+class GuardedStream {
  public:
-  Cover();
-  ~Cover();
-  Cover(const Cover&) = delete;
-  Cover& operator=(const Cover&) = delete;
+  GuardedStream();
+  ~GuardedStream();
+  GuardedStream(const GuardedStream&) = delete;
+  GuardedStream& operator=(const GuardedStream&) = delete;
 
   // From now on, a stall ends the session.
-  void watch(int socket) const;
+  void end_on_stall(int socket) const;
   // From now on, a stall leaves the session running, and its bytes are kept.
-  void keep() const;
+  void buffer_on_stall() const;
   // As Stream::read_some(), but it first returns the bytes that the standby read during a stall.
   io::Task<Result<size_t>> read_some(io::Stream& stream, std::span<uint8_t> into) const;
   bool was_shut_down() const;
