@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/thread.hpp"
 #include "daemon/service/state_directory.hpp"
 #include "io/unix_socket.hpp"
 
@@ -138,7 +139,7 @@ io::Task<ControlReply> ControlServer::answer(io::Stream& client) {
   try {
     if (request) reply = co_await handler_(std::move(*request));
   } catch (const std::exception& exception) {
-    request = fail("internal error: {}", exception.what());
+    request = error_of(exception);
   }
   if (!request) {
     reply.exit_status = 1;

@@ -58,7 +58,6 @@ std::string config_text(const ConfigStatus& config) {
 }
 
 std::string recordings_text(const std::vector<Recorder::Listed>& recordings) {
-  if (recordings.empty()) return "No recordings: no policy matches a running process.\n";
   Table table({"POLICY", "PID", "PROCESS", "INSTANCE", "STATE", "STARTED", "EVENTS", "LOST"});
   for (const auto& [policy, process, status] : recordings) {
     std::vector<std::string> notes;
@@ -143,7 +142,14 @@ std::string to_text(const DaemonStatus& status) {
       out += prefixed_lines(fmt::format("cannot reach pid {}", row.pid), {row.problem});
     out += prefixed_lines(fmt::format("warning: pid {}", row.pid), row.warnings);
   }
-  out += "\n" + recordings_text(status.recordings);
+  const bool has_process = std::ranges::any_of(status.processes.processes,
+                                               [](const ProcessRow& row) { return row.problem.empty(); });
+  if (status.recordings.empty()) {
+    out += has_process ? "\nNo recordings: no policy matches a running process.\n"
+                       : "\nNo recordings: no .NET process has been reached.\n";
+  } else {
+    out += "\n" + recordings_text(status.recordings);
+  }
   if (!status.sinks.empty()) out += "\n" + sinks_text(status.sinks);
   if (!status.triggers.empty()) out += "\n" + triggers_text(status.triggers);
   return out;

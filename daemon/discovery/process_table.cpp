@@ -42,6 +42,11 @@ bool same_peer(const io::Peer& a, const io::Peer& b) {
   return a.pid == b.pid && (a.pid != 0 || a.uid == b.uid);
 }
 
+// A lack of memory in the daemon then shows as the reason, and the attempt is repeated.
+io::Task<Status> try_to_identify(Process& process) {
+  return io::caught(process.identify());
+}
+
 }  // namespace
 
 // Counts work that settle() waits for.
@@ -128,7 +133,7 @@ io::Task<> ProcessTable::identify_socket(ipc::SocketFile socket, int host_pid, B
 
   Backoff backoff(second, 30 * second);
   Nanos refusal_wait = 2 * millisecond;
-  Status identified = co_await process->identify();
+  Status identified = co_await try_to_identify(*process);
   while (!identified && !stopped_ && is_linked(*route.socket())) {
     const int code = identified.error().code;
     if (code == ECONNREFUSED || code == ENOENT) {
@@ -148,7 +153,7 @@ io::Task<> ProcessTable::identify_socket(ipc::SocketFile socket, int host_pid, B
       if (code == EACCES) break;  // the socket is tried again when its mode or owner changes
       co_await io::sleep_for(backoff.next());
     }
-    identified = co_await process->identify();
+    identified = co_await try_to_identify(*process);
   }
   if (identified || identified.error().code != EACCES) unreachable_.erase(path);
 
@@ -219,14 +224,14 @@ void ProcessTable::port_connected(const ipc::Advertise& advertise, io::StreamPtr
 io::Task<> ProcessTable::identify_through_port(ProcessPtr process, ipc::Advertise advertise, Busy busy) {
   const std::string instance = advertise.cookie.text();
   Backoff backoff(second, 30 * second);
-  Status identified = co_await process->identify();
+  Status identified = co_await try_to_identify(*process);
   while (!identified && !stopped_ && !process->gone()) {
     busy.end();
     co_await io::sleep_for(backoff.next());
     if (process->gone()) co_return;
     unreachable_.set(UnreachableList::Cookie{instance},
                      {advertise.pid, "", "it connected, but does not answer: " + identified.error().message});
-    identified = co_await process->identify();
+    identified = co_await try_to_identify(*process);
   }
   unreachable_.erase(UnreachableList::Cookie{instance});
   if (identified && process->facts().instance == instance && !stopped_ && !process->gone()) admit(process);

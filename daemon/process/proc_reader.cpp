@@ -6,6 +6,7 @@
 #include <map>
 #include <vector>
 
+#include "base/log.hpp"
 #include "base/thread.hpp"
 
 namespace ep::daemon {
@@ -55,18 +56,14 @@ class ProcPool {
     if (now < all_slow_at) return retry_.set_no_later_than(all_slow_at);
     try {
       if (!idle_) idle_ = std::make_unique<Worker>();
-    } catch (const ThreadError&) {
-      return retry_.set_no_later_than(now + second);  // we are at our limit on threads
+    } catch (const ThreadError& error) {
+      if (no_thread_lines_.allows()) log::warning("/proc cannot be read for now: {}", error.what());
+      return retry_.set_no_later_than(now + second);
     }
     const ProcJobPtr job = *next;
     waiting_.erase(next);
     idle_->post([this, pid = job->pid, work = std::exchange(job->work, nullptr)]() mutable {
-      Status outcome;
-      try {
-        work();
-      } catch (const std::exception& exception) {
-        outcome = fail("internal error: {}", exception.what());
-      }
+      const Status outcome = catch_exceptions(work);
       work = nullptr;
       io::post([this, pid, outcome] { finish(pid, outcome); });
     });
@@ -85,6 +82,7 @@ class ProcPool {
   std::list<ProcJobPtr> waiting_;
   std::map<int, Running> running_;  // by pid
   std::unique_ptr<Worker> idle_;
+  log::Limiter no_thread_lines_{1, minute};
   io::Alarm retry_{[this] { start_next(); }};
 };
 

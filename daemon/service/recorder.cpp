@@ -184,8 +184,7 @@ void Recorder::recording_finished(const RecordingPtr& recording, const std::shar
   const Pipeline::Totals totals = recording->status().totals;
   const Nanos missed = *std::ranges::max_element(totals.missed);
   log::info("policy {} on {}: ended with {} events, {} lost{}", name, process->label(), totals.events,
-            totals.all_lost(),
-            missed > 0 ? fmt::format(", and {} not recorded", format_duration(missed)) : "");
+            totals.all_lost(), missed > 0 ? fmt::format(", and gaps of {}", format_duration(missed)) : "");
   // A recording that ended because it failed is started again at the next reconcile.
   const auto entry = entries_.find({name, process->facts().instance});
   if (entry != entries_.end() && entry->second.recording == recording && entry->second.running &&

@@ -33,7 +33,10 @@ TEST_CASE("each limit holds a source back, and is named") {
   CHECK(test::contains(refusal({.descriptors = with_spare(3)}), "1000 open files"));
   CHECK(test::contains(refusal({.cgroup_memory = with_spare(mebibyte, 64 * mebibyte)}), "64MiB of memory"));
   CHECK(test::contains(refusal({.address_space = with_spare(mebibyte, 64 * mebibyte)}), "ulimit -v"));
-  CHECK(test::contains(refusal({}, with_spare(mebibyte, 64 * mebibyte)), "managed heap"));
+  const Usage full_heap = with_spare(mebibyte, 64 * mebibyte);
+  CHECK(refusal({}, full_heap).empty());
+  CHECK(test::contains(check_room({}, full_heap, managed_provider_cost, Moment::opening).error().message,
+                       "managed heap"));
   CHECK(test::contains(refusal({.cgroup_threads = Usage{1200, 1000}}), "pids.max"));
 }
 

@@ -135,7 +135,7 @@ Status fork_standby() {
 void start() {
   const Status started = fork_standby();
   if (started) return;
-  the_link().problem = started.error().message;
+  the_link().problem = started.error().message + "; see `ulimit -u`, `ulimit -v` and the cgroup's pids.max";
   log::warning("{}", problem());
 }
 

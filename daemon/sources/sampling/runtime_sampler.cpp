@@ -238,10 +238,10 @@ io::Task<size_t> RuntimeSampler::send_samples(Burst& burst, Nanos stands_for) {
 
 SamplerStatus RuntimeSampler::status() const {
   const bool is_wall = settings_.mode == config::Cpu::Mode::wall;
-  const std::string_view weights = is_wall ? "waiting threads too"
-                                   : has_cpu_clocks_
-                                       ? "weighted by each thread's CPU time"
-                                       : "known waits left out, as /proc does not show the app's threads";
+  const std::string_view weights =
+      is_wall           ? "waiting threads too"
+      : has_cpu_clocks_ ? "weighted by each thread's CPU time"
+                        : "known waits left out, as the app's threads could not be read from /proc";
   return {config::Cpu::Sampler::runtime, fmt::format("in bursts, {}", weights), duty_cycle_, cost_,
           !is_wall && !has_cpu_clocks_};
 }

@@ -32,8 +32,7 @@ class AutomaticSampler : public CpuSource {
     if (status || stopping_ || process_->is_suspected()) co_return status;
     why_not_kernel_ = status.error().message;
     static log::Limiter lines(10, minute);
-    if (lines.allows())
-      log::info("{}: using the runtime's sampler, as {}", process_->label(), why_not_kernel_);
+    if (lines.allows()) log::info("{}: using the runtime's sampler: {}", process_->label(), why_not_kernel_);
     inner_ = std::make_shared<RuntimeSampler>(attachment_, settings_, names_);
     status = co_await run_inner();
     co_return status;
