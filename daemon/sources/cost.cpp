@@ -10,7 +10,7 @@ namespace {
 constexpr int64_t thread_reserve = 6;
 constexpr int64_t descriptor_reserve = 16;
 constexpr int64_t memory_reserve = mebibytes(8);
-constexpr int64_t least_heap_reserve = mebibytes(24);
+constexpr int64_t least_heap_reserve = mebibytes(48);
 // A thread takes a stack and an arena of malloc's.
 constexpr int64_t address_space_of_thread = mebibytes(72);
 

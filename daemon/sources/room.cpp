@@ -9,6 +9,8 @@
 namespace ep::daemon {
 namespace {
 
+// Stopping the counters in a heap that is already full can abort the app too, so they go before it fills.
+constexpr Nanos time_to_shed = 500 * millisecond;
 constexpr Nanos near_limit_interval = 250 * millisecond;
 // Private memory this far above the GC's limit is mostly native, and says nothing of the heap.
 constexpr uint64_t most_native_overhead = 128 * mebibyte;
@@ -35,8 +37,22 @@ std::optional<Usage> Room::heap() const {
   if (limit == 0) return std::nullopt;
   if (!heap_after_gc_) return Usage{now > limit + most_native_overhead ? 0 : now, limit};
   const uint64_t then = private_bytes_after_gc_.value_or(now);
-  return Usage{std::min(now == 0 ? *heap_after_gc_ : now, *heap_after_gc_ + now - std::min(now, then)),
-               limit};
+  const uint64_t used =
+      std::min(now == 0 ? *heap_after_gc_ : now, *heap_after_gc_ + now - std::min(now, then));
+  return Usage{used + (monotonic_now() < growing_until_ ? coming_growth_ : 0), limit};
+}
+
+void Room::note_heap_size(uint64_t bytes, Timestamp time) {
+  if (bytes > largest_heap_ && heap_after_gc_) {
+    const Nanos interval = std::max(time - last_gc_at_, 20 * millisecond);
+    coming_growth_ =
+        std::min(bytes - largest_heap_, gibibyte) * (time_to_shed / millisecond) / (interval / millisecond);
+    growing_until_ = monotonic_now() + second;
+  }
+  largest_heap_ = std::max(largest_heap_, bytes);
+  last_gc_at_ = time;
+  heap_after_gc_ = bytes;
+  private_bytes_after_gc_.reset();
 }
 
 io::Task<> Room::refresh() {
@@ -117,9 +133,8 @@ void Room::observe(const nettrace::Block& block) {
   for (nettrace::RowReader rows(block); rows.next();) {
     const nettrace::Event& event = rows.row();
     if (analysis::is_gc_settings(*event.type)) reported_heap_limit_ = analysis::decode_heap_limit(event);
-    if (event.type->kind != nettrace::Kind::gc_heap_stats) continue;
-    heap_after_gc_ = analysis::decode_heap_bytes(event);
-    private_bytes_after_gc_.reset();
+    if (event.type->kind == nettrace::Kind::gc_heap_stats)
+      note_heap_size(analysis::decode_heap_bytes(event), event.time);
   }
   tell_of_shortage();
 }

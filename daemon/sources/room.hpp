@@ -33,6 +33,7 @@ class Room : public std::enable_shared_from_this<Room> {
   std::optional<Usage> heap() const;
   io::Task<> refresh();
   io::Task<> follow();
+  void note_heap_size(uint64_t bytes, Timestamp time);
   void tell_of_shortage();
 
   ProcessPtr process_;
@@ -51,6 +52,11 @@ class Room : public std::enable_shared_from_this<Room> {
   uint64_t reported_heap_limit_ = 0;  // by the runtime's rundown
   std::optional<uint64_t> heap_after_gc_;
   std::optional<uint64_t> private_bytes_after_gc_;
+  Timestamp last_gc_at_ = 0;
+  uint64_t largest_heap_ = 0;
+  uint64_t coming_growth_ =
+      0;  // at the rate of the latest collection that left a larger heap than any before
+  Timestamp growing_until_ = 0;
 };
 
 }  // namespace ep::daemon

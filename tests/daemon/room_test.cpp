@@ -82,10 +82,10 @@ TEST_CASE("counters stay off in a heap too small for them, and the app survives 
 TEST_CASE("counters are shed as the heap nears its limit, and come back; the GC's events stay", "[room]") {
   if (!require_runtime()) return;
   Daemon daemon(policy_file(usual_policies));
-  Target target({.tmpdir = daemon.tmpdir(), .environment = {{"DOTNET_GCHeapHardLimit", "0x8000000"}}});
+  Target target({.tmpdir = daemon.tmpdir(), .environment = {{"DOTNET_GCHeapHardLimit", "0x10000000"}}});
   CHECK(daemon.wait_for("runtime").warnings.empty());
-  target.command("hoard megabytes=108");
-  wait_for_warning(daemon, "runtime", "128MiB of managed heap");
+  target.command("hoard megabytes=210");
+  wait_for_warning(daemon, "runtime", "256MiB of managed heap");
   CHECK(daemon.status().find("runtime", "streaming").size() == 1);
   target.command("give-back");
   wait_for_warning(daemon, "runtime", "held back", false);

@@ -56,8 +56,8 @@ FULL_HEAP = Strain("full heap", ("env", "DOTNET_GCHeapHardLimit=0x2000000"), "fi
                    first_command="ping")
 STRAINS = (THREADS, CHURN, FULL_HEAP,
            Strain("descriptors", ("prlimit", "--nofile=200"), "use-up what=files spare=4", "200 open files"),
-           Strain("heap", ("env", "DOTNET_GCHeapHardLimit=0x8000000"), "hoard megabytes=108", "of managed heap",
-                  first_command="hoard megabytes=85"))
+           Strain("heap", ("env", "DOTNET_GCHeapHardLimit=0x10000000"), "hoard megabytes=210", "of managed heap",
+                  first_command="hoard megabytes=170"))
 
 
 @dataclass

@@ -222,7 +222,8 @@ io::Task<> SessionPool::change_to(SessionSettings settings) {
   if (session_ && provider_ && !is_renewal) {
     is_done = co_await adjust(settings);
     if (is_done && !going.empty()) co_await io::sleep_for(arrival_delay);
-  } else if (session_ && !provider_ && !wanting.empty()) {
+  } else if (session_ && !provider_ && !wanting.empty() &&
+             std::ranges::none_of(going, &SessionSource::must_leave_at_once_)) {
     const Status replaced = co_await overlap(settings, joining);
     is_done = static_cast<bool>(replaced);
     if (!replaced && going.empty() && !is_renewal) co_return release(joining, replaced);

@@ -114,6 +114,7 @@ io::Task<Status> SessionSource::stay_in_pool() {
     if (allocates && !stopping_) reason_to_leave = attachment_->room->check_running(managed_provider_cost);
     if (is_useless_if_off && !stopping_ && attachment_->event_sources.is_off())
       reason_to_leave = Error{event_source_is_off, ENOTSUP};
+    must_leave_at_once_ = !reason_to_leave && reason_to_leave.error().code == ENOSPC;
     if (!reason_to_leave) stop();
     co_await process_->changed.wait(test_at);
   }

@@ -41,6 +41,7 @@ class SessionSource : public Source {
   std::optional<nettrace::TraceHeader> header_;
   Timestamp joined_at_ = never;
   bool has_counters_ = false;
+  bool must_leave_at_once_ = false;
 };
 
 // Such a session must not open while the app runs its first static constructors.
