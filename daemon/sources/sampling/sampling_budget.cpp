@@ -13,7 +13,7 @@ constexpr double context_switch_cost = 1e-6;
 constexpr double descriptor_cost = 10e-6;
 
 // The cost of opening and closing a session, which starts two threads in the app. It includes our own work.
-constexpr Nanos session_cost = 2500 * microsecond;
+constexpr Nanos burst_session_time = 2500 * microsecond;
 // Each stop keeps the runtime from all other commands for up to 100 ms.
 constexpr Nanos shortest_burst_interval = 500 * millisecond;
 constexpr int64_t fewest_ticks = 3;
@@ -39,7 +39,7 @@ KernelSchedule schedule_kernel_sampler(const config::Cpu& settings, const Kernel
 }
 
 Nanos burst_cost(int64_t ticks, Nanos tick_cost) {
-  return session_cost + ticks * tick_cost;
+  return burst_session_time + ticks * tick_cost;
 }
 
 Nanos time_to_afford(const config::Cpu& settings, Nanos cost) {
@@ -56,7 +56,7 @@ BurstSchedule schedule_bursts(const config::Cpu& settings, Nanos tick_cost) {
   // Many short bursts give a better profile than a few long ones, but not once opening the sessions is most
   // of the cost.
   const auto allowance = static_cast<Nanos>(settings.budget * usable_share * shortest_burst_interval);
-  const Nanos for_ticks = std::max(allowance - session_cost, session_cost);
+  const Nanos for_ticks = std::max(allowance - burst_session_time, burst_session_time);
   const int64_t ticks = std::min(std::max(for_ticks / std::max<Nanos>(tick_cost, 1), fewest_ticks), wanted);
   return {ticks, std::max(shortest_burst_interval, time_to_afford(settings, burst_cost(ticks, tick_cost)))};
 }
