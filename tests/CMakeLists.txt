@@ -17,7 +17,7 @@ function(eventpiped_tests folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE test_main ${arg_UNPARSED_ARGUMENTS})
-  set(others "")
+  set(others "~[.]") # a filter that only excludes would also select the hidden cases
   foreach(group IN LISTS arg_GROUPS)
     add_test(NAME ${name}.${group} COMMAND ${name} [${group}] WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     string(APPEND others ~[${group}])

@@ -118,8 +118,10 @@ class PprofWriter {
   }
 
   void write_summary(const Profile& first) {
-    out_.add_int64(9, profiles_.span.since + delay_);
-    out_.add_int64(10, profiles_.span.until - profiles_.span.since);
+    if (!profiles_.span.is_everything()) {
+      out_.add_int64(9, profiles_.span.since + delay_);
+      out_.add_int64(10, profiles_.span.until - profiles_.span.since);
+    }
     const SampleTypes& types = types_of(first);
     write_value_type(11, types.period, types.period_unit);
     double count = 0;

@@ -9,7 +9,7 @@ namespace ep::daemon {
 struct Input {
   Selection selection;
   std::function<SourcePtr()> make;  // called again for each attempt
-  std::optional<PoolKey> pool;  // set if its session is shared, so that a loss may be another policy's
+  std::optional<PoolKey> pool;      // set if its session is shared, so that a loss may be another policy's
 };
 
 // `names` is null with `rundown: false`.

@@ -44,7 +44,6 @@ void check_split_beside_sleepers(int runtime, bool sees_proc, int sleepers = 5) 
   // The full accuracy takes long to reach, so it is asked of one version.
   // Many threads make each tick dear, and so samples rare.
   const bool in_full = runtime == newest_runtime && sleepers < 100;
-  work_until(daemon, "cpu", in_full ? enough_for_a_split : enough_for_a_split / 4, target, "split seconds=2");
   // Both are 0 while the app is idle.
   CHECK(wait_until([&] {
     target.command("background split seconds=0.7");
@@ -55,6 +54,8 @@ void check_split_beside_sleepers(int runtime, bool sees_proc, int sleepers = 5) 
     };
     return figure("duty_cycle") > 0 && figure("estimated_cost") > 0;
   }));
+  // This comes last, as a sample of the main thread stands for all that it has used since its sample before.
+  work_until(daemon, "cpu", in_full ? enough_for_a_split : enough_for_a_split / 4, target, "split seconds=2");
   const double used = cpu_milliseconds(target) - before;
   const double used_by_main = main_thread_milliseconds(target) - main_before;
   CHECK(sampler_status(daemon, "sampler") == "\"runtime\"");

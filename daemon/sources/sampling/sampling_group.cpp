@@ -89,15 +89,14 @@ io::Task<Status> SamplingGroup::open() {
   };
   drained_at_ = monotonic_now();
   auto ran = co_await read_proc(job_queue(), job);
-  Result<std::unique_ptr<PerfEvents>> opened = ran ? std::move(*ran) : ran.error();
-  if (!opened) {
-    failure_ = opened.error();
+  if (!ran || !*ran) {
+    failure_ = ran ? ran->error() : ran.error();
     for (const auto& [pid, weak] : inboxes_) {
       if (const InboxPtr inbox = weak.lock()) inbox->filled.notify();
     }
-    co_return opened.error();
+    co_return *failure_;
   }
-  events_ = std::move(*opened);
+  events_ = std::move(**ran);
   open_schedule_ = schedule_;
   if (!is_per_cpu()) descriptors_ = events_->descriptors();
   co_return Status();
