@@ -39,6 +39,8 @@ eventpiped_library(ep_process daemon/process ep_ipc PRIVATE nlohmann_json::nlohm
 eventpiped_library(ep_discovery daemon/discovery ep_process ep_config)
 eventpiped_library(ep_sources "daemon/sources;daemon/sources/eventpipe;daemon/sources/names;daemon/sources/sampling"
   ep_process ep_profile ep_config PRIVATE PkgConfig::libelf)
+# g++ 12 mistakes which alternative a nested Result holds, and warns of a delete that cannot happen.
+target_compile_options(ep_sources PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-free-nonheap-object>)
 eventpiped_library(ep_recording daemon/recording ep_sources ep_sinks)
 eventpiped_library(ep_service daemon/service ep_discovery ep_recording ep_sink_factory ep_triggers
   PRIVATE nlohmann_json::nlohmann_json)
