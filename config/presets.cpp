@@ -73,10 +73,15 @@ Requests preset_requests(Preset preset, Nanos interval, int runtime_major) {
       // At this level the runtime leaves out the catch and finally events.
       add(runtime_events(keyword::exception, Level::error, {80}));
       break;
-    case Preset::thread_pool:
+    case Preset::thread_pool: {
       // Event 57 is left out, because it comes each time a worker goes idle.
-      add(runtime_events(keyword::threading, informational, {50, 51, 54, 55, 59, 85}));
+      std::vector<uint32_t> ids{50, 51, 54, 55, 59};
+      // Every new thread writes event 85, and a thread that has written leaks memory when it ends. Before
+      // .NET 10 the runtime cannot leave it out, and from .NET 11 it names the holders of locks.
+      if (runtime_major != 10) ids.push_back(85);
+      add(runtime_events(keyword::threading, informational, std::move(ids)));
       break;
+    }
     case Preset::jit:
       add(runtime_events(keyword::jit | keyword::tiering, verbose, {143, 145, 280, 281, 282, 283, 284}));
       break;

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "config/plan.hpp"
+#include "daemon/sources/ended_threads.hpp"
 #include "daemon/sources/eventpipe/probes.hpp"
 #include "daemon/sources/room.hpp"
 
@@ -37,6 +38,7 @@ struct Attachment {
 
   const ProcessPtr process;
   const std::shared_ptr<Room> room;
+  EndedThreads ended_threads;
   SamplerWindows sampler_windows;
   std::weak_ptr<NameTracker> names;
   std::map<PoolKey, std::weak_ptr<SessionPool>> pools;

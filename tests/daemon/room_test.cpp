@@ -106,26 +106,49 @@ TEST_CASE("low-rate presets, method names and the watch for a crash share one se
   finish(daemon);
 }
 
-TEST_CASE("a session is renewed after many threads, and no event is lost or doubled", "[churn]") {
+TEST_CASE("policies join and leave the shared session, and no collection is lost or doubled", "[churn]") {
   const int runtime = GENERATE(8, 10, 11);
   CAPTURE(runtime);
   if (!require_runtime(runtime)) return;
-  Daemon daemon(policy_file(numbers_policy("one", "buffer: 256MiB")),
-                {.arguments = {"--log-level", "debug"}});
+  const std::string staying = "  stays: {presets: [gc], sinks: [disk]}\n";
+  Daemon daemon(policy_file(staying));
+  Target target({.runtime = runtime, .tmpdir = daemon.tmpdir()});
+  daemon.wait_for("stays");
+  target.wait_for_commands();
+  target.command("background gc count=100000 pause=5");
+  daemon.wait_for_events("stays", 100);
+  daemon.reload(policy_file(staying + "  visits: {presets: [gc, thread-pool], sinks: [disk]}\n"));
+  daemon.wait_for_events("visits", 2000);
+  daemon.reload(policy_file(staying));
+  detached(daemon, "visits");
+  daemon.wait_for_events("stays", daemon.wait_for("stays").events + 500);
+  finish(daemon);
+  const Verdict verdict = judge_policy(daemon, "stays");
+  REQUIRE(verdict.collections.size() > 100);
+  const int span = verdict.collections.back().number - verdict.collections.front().number + 1;
+  CHECK(std::ssize(verdict.collections) == span);
+  // The recording may begin and end in the middle of a collection.
+  CHECK(verdict.count("Microsoft-Windows-DotNETRuntime", 1) - span <= 2);
+}
+
+TEST_CASE("a policy whose threads keep ending is held back, and the others go on", "[churn]") {
+  const int runtime = GENERATE(8, 10);
+  CAPTURE(runtime);
+  if (!require_runtime(runtime)) return;
+  Daemon daemon(policy_file(numbers_policy("one", "buffer: 256MiB") +
+                            "  gc: {presets: [gc], sinks: [disk]}\n"
+                            "  pool: {presets: [thread-pool], sinks: [disk]}\n"));
   Target target({.runtime = runtime, .tmpdir = daemon.tmpdir()});
   attached(daemon, target, "one");
-  // Long-lived threads write throughout, so that each seam falls between two of their events.
-  target.command("background emit count=1000000000 start=1000000 threads=2 rate=20000");
-  int64_t brief = 0;
-  while (occurrences(daemon.log(), "renewed") < 2) {
-    REQUIRE(brief < 100'000);
-    brief = std::stoll(target.command(fmt::format("churn count=1000 start={}", brief)));
-  }
-  target.command("stop");
-  const int64_t end = std::stoll(target.command("join"));
+  daemon.wait_for("pool");
+  target.command("churn count=14000");
+  target.wait_enabled(false);
+  wait_for_warning(daemon, "one", "the runtime leaks");
+  wait_for_warning(daemon, "pool", "the runtime leaks", runtime < 10);
+  CHECK_FALSE(contains(warnings_of(daemon.wait_for("gc")), "held back"));
   CHECK(target.exit() == 0);
   finish(daemon);
-  CHECK(numbers_in(judge_policy(daemon, "one")) == fmt::format("0-{} 1000000-{}", brief - 1, end - 1));
+  CHECK_CONTAINS(info_at(daemon.files("one").back(), ""), "no_room");
 }
 
 TEST_CASE("a process younger than min_age is left alone, unless it starts suspended", "[room]") {

@@ -34,7 +34,7 @@ sinks:
   disk: {{type: file, directory: disk}}
   other: {{type: file, directory: other, retain: {{size: 64MiB}}}}
 """
-ENDED_THREADS = 6000  # enough for a session to be renewed
+ENDED_THREADS = 6000  # past 10,000 their policy would be held back
 GAP_SLACK = 3  # seconds; a gap begins when the daemon sees its session end, which is after the app's last event
 ROUNDS_TO_SHOW_A_LEAK = 9
 

@@ -2,19 +2,24 @@
 
 #include <algorithm>
 
-#include "base/log.hpp"
 #include "config/merge.hpp"
+#include "config/providers.hpp"
 
 namespace ep::daemon {
 namespace {
 
-// The runtime keeps about 0.65 KiB for each thread that has written to a session, until the session ends.
-constexpr uint64_t max_ended_threads = 5000;
 // An adjustment is an extra session that changes the logging rules. Each costs the app a thread.
 constexpr size_t max_adjustments = 3;
 // .NET 11 enables a session's providers after it has answered. The seam also needs the two sessions to
 // overlap by more than the time between two copies of an event.
 constexpr Nanos least_overlap = 300 * millisecond;
+
+// The runtime has each new thread write an event for this keyword.
+bool hears_of_new_threads(const SessionSettings& request) {
+  return std::ranges::any_of(request.providers, [](const config::Provider& provider) {
+    return (provider.keywords & config::keyword::threading) != 0;
+  });
+}
 
 }  // namespace
 
@@ -78,8 +83,21 @@ SessionSettings SessionPool::merged_settings() const {
   return merged;
 }
 
-bool SessionPool::has_too_many_ended_threads() const {
-  return session_->threads_seen() > max_ended_threads + attachment_->room->limits().threads;
+// Where members share the low-rate session, the likeliest cause of the leak goes first.
+void SessionPool::count_ended_threads() {
+  const uint64_t seen = session_->threads_seen();
+  const uint64_t ended = seen - std::min<uint64_t>(seen, attachment_->room->limits().threads);
+  if (ended <= ended_threads_counted_) return;
+  const Timestamp now = monotonic_now();
+  const uint64_t more = ended - std::exchange(ended_threads_counted_, ended);
+  const std::optional<Timestamp> until = attachment_->ended_threads.add(ended_threads_, more, now);
+  if (!until || !leaving().empty()) return;
+  Members causes = members_;
+  if (!provider_)
+    std::erase_if(causes, [](const auto* member) { return !hears_of_new_threads(member->request_); });
+  for (const SessionSource* member : causes.empty() ? members_ : causes)
+    attachment_->ended_threads.hold_back(member->request_.providers, *until, now);
+  attachment_->process->changed.notify();
 }
 
 // Members may have left while the caller waited, so only those that are still here are touched.
@@ -128,7 +146,7 @@ void SessionPool::pass_on(const Session& from, const nettrace::BlockPtr& block) 
   }
   if (goes_through_seam) seam_->hold_new(block);
   if (!next_) pass_on_to_continuing();
-  if (!next_ && session_ && has_too_many_ended_threads()) changed_.notify();
+  if (&from == session_.get()) count_ended_threads();
 }
 
 void SessionPool::pass_on_to_continuing() {
@@ -160,6 +178,7 @@ io::Task<> SessionPool::restart(SessionSettings settings, Members wanting) {
   if (settings.providers.empty()) co_return;
   if (provider_) provider_->session_replaced();
   session_ = open(std::move(settings));
+  ended_threads_counted_ = 0;
   admit(wanting, *session_);
   while (session_->state() == Source::State::opening) co_await changed_.wait();
   for (const SessionSource* member : staying()) {
@@ -197,6 +216,8 @@ io::Task<Status> SessionPool::overlap(SessionSettings settings, Members joining)
       member->emit({nettrace::GapReason::session_restart, 0, monotonic_now() - stopped_at + least_overlap});
   }
   session_ = std::exchange(next_, nullptr);
+  ended_threads_counted_ = session_->threads_seen();  // the old session counted the same threads
+  ended_threads_ = {};
   admit(Members(continuing_), *session_);
   pass_on_to_continuing();
   co_return Status();
@@ -216,21 +237,18 @@ io::Task<> SessionPool::change_to(SessionSettings settings) {
   const Members going = leaving();
   Members joining = wanting;
   std::erase_if(joining, [](const SessionSource* member) { return member->served_by_ != nullptr; });
-  const bool is_renewal = session_ && has_too_many_ended_threads();
 
   bool is_done = false;
-  if (session_ && provider_ && !is_renewal) {
+  if (session_ && provider_) {
     is_done = co_await adjust(settings);
     if (is_done && !going.empty()) co_await io::sleep_for(arrival_delay);
   } else if (session_ && !provider_ && !wanting.empty() &&
              std::ranges::none_of(going, &SessionSource::must_leave_at_once_)) {
     const Status replaced = co_await overlap(settings, joining);
     is_done = static_cast<bool>(replaced);
-    if (!replaced && going.empty() && !is_renewal) co_return release(joining, replaced);
+    if (!replaced && going.empty()) co_return release(joining, replaced);
   }
   if (!is_done) co_await restart(settings, wanting);
-  if (is_renewal)
-    log::debug("{}: a session was renewed, as many threads had ended", attachment_->process->label());
   in_force_ = std::move(settings);
   const bool was_last = wanting.empty() && session_ && session_->failure();
   release(going, was_last ? Status(*session_->failure()) : Status());
@@ -257,7 +275,7 @@ io::Task<Status> SessionPool::serve() {
       continue;
     }
     SessionSettings settings = merged_settings();
-    if (!session_ || settings != in_force_ || has_too_many_ended_threads()) {
+    if (!session_ || settings != in_force_) {
       const StartUp& start_up = attachment_->process->start_up;
       if (can_deadlock_start_up(settings) && !start_up.is_suspended() &&
           monotonic_now() < start_up.over_at()) {

@@ -6,8 +6,7 @@
 
 namespace ep::daemon {
 
-// Keeps one session that serves all its members. It replaces that session when their requests change, and
-// when the runtime holds memory for many threads that have ended.
+// Keeps one session that serves all its members. It replaces that session when their requests change.
 class SessionPool : public std::enable_shared_from_this<SessionPool> {
  public:
   // Each call needs a leave().
@@ -34,7 +33,7 @@ class SessionPool : public std::enable_shared_from_this<SessionPool> {
   Members staying() const;
   Members leaving() const;
   SessionSettings merged_settings() const;
-  bool has_too_many_ended_threads() const;
+  void count_ended_threads();
   void admit(const Members& members, const Session& session);
   void release(const Members& members, const Status& outcome);
 
@@ -56,6 +55,8 @@ class SessionPool : public std::enable_shared_from_this<SessionPool> {
   SessionPtr session_;
   SessionSettings in_force_;
   std::vector<SessionPtr> adjustments_;
+  uint64_t ended_threads_counted_ = 0;  // of those that session_ has seen
+  EndedThreads::Tally ended_threads_;
 
   // From when the next session is opened, until its blocks no longer repeat the one before.
   std::optional<Seam> seam_;

@@ -89,7 +89,8 @@ io::Task<Status> SessionSource::wait_until_safe() {
 }
 
 io::Task<Status> SessionSource::run() {
-  Status status = co_await wait_until_safe();
+  Status status = attachment_->ended_threads.check(request_.providers, monotonic_now());
+  if (status) status = co_await wait_until_safe();
   if (!status || stopping_) co_return status;
   pool_ = SessionPool::join(attachment_, key_, *this);
   joined_at_ = monotonic_now();
@@ -114,7 +115,9 @@ io::Task<Status> SessionSource::stay_in_pool() {
     if (allocates && !stopping_) reason_to_leave = attachment_->room->check_running(managed_provider_cost);
     if (is_useless_if_off && !stopping_ && attachment_->event_sources.is_off())
       reason_to_leave = Error{event_source_is_off, ENOTSUP};
-    must_leave_at_once_ = !reason_to_leave && reason_to_leave.error().code == ENOSPC;
+    if (!stopping_) must_leave_at_once_ = !reason_to_leave && reason_to_leave.error().code == ENOSPC;
+    if (reason_to_leave && !stopping_)
+      reason_to_leave = attachment_->ended_threads.check(request_.providers, monotonic_now());
     if (!reason_to_leave) stop();
     co_await process_->changed.wait(test_at);
   }

@@ -13,7 +13,7 @@ static class Memory
 
     // Returns the longest collection in milliseconds.
     [Command("gc")]
-    static double Collect(int count = 1, int generation = 2)
+    static double Collect(int count = 1, int generation = 2, int pause = 0)
     {
         double longest = 0;
         for (var i = 0; i < count; i++)
@@ -21,6 +21,7 @@ static class Memory
             var clock = Stopwatch.StartNew();
             GC.Collect(generation, GCCollectionMode.Forced, blocking: true, compacting: true);
             longest = Math.Max(longest, clock.Elapsed.TotalMilliseconds);
+            Thread.Sleep(pause);
         }
         return longest;
     }
