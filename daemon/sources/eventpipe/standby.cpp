@@ -179,7 +179,8 @@ io::Task<Result<size_t>> GuardedStream::read_some(io::Stream& stream, std::span<
     if (!ready) co_return ready.error();
     if (link.orders && !link.shared->try_lock(Shared::Reader::daemon)) {
       co_await io::sleep_for(millisecond);
-      if ((waited += millisecond) > longest_wait_for_standby && link.orders) link.give_up();
+      waited += millisecond;
+      if (waited > longest_wait_for_standby && link.orders) link.give_up();
       continue;
     }
     if (link.shared != nullptr) link.empty_store();
