@@ -81,10 +81,10 @@ class Server::State : public std::enable_shared_from_this<State> {
     error_code error;
     const tcp::endpoint endpoint(asio::ip::make_address(address.host, error), address.port);
     if (error) return fail("{}: no address was found for that name", what);
-    listener_.open(endpoint.protocol(), error);
-    if (!error) listener_.set_option(tcp::acceptor::reuse_address(true), error);
-    if (!error) listener_.bind(endpoint, error);
-    if (!error) listener_.listen(128, error);
+    std::ignore = listener_.open(endpoint.protocol(), error);
+    if (!error) std::ignore = listener_.set_option(tcp::acceptor::reuse_address(true), error);
+    if (!error) std::ignore = listener_.bind(endpoint, error);
+    if (!error) std::ignore = listener_.listen(128, error);
     if (error) return os_error(what, error.value());
     accept();
     Result<std::thread> thread = start_thread([this] { run(); });
@@ -100,7 +100,7 @@ class Server::State : public std::enable_shared_from_this<State> {
     thread_.join();
     while (!clients_.empty()) close(ClientPtr(clients_.front()));
     error_code ignored;
-    listener_.close(ignored);
+    std::ignore = listener_.close(ignored);
     routes_ = {};
   }
 
@@ -156,7 +156,7 @@ class Server::State : public std::enable_shared_from_this<State> {
     client->stage = Stage::closed;
     client->timer.cancel();
     error_code ignored;
-    client->socket.close(ignored);
+    std::ignore = client->socket.close(ignored);
     clients_.remove(client);
   }
 
@@ -248,7 +248,7 @@ class Server::State : public std::enable_shared_from_this<State> {
     beast::http::async_write(client->socket, response, [this, client](error_code error, size_t /*bytes*/) {
       if (error || client->stage == Stage::closed) return close(client);
       client->answer.reset();
-      client->socket.shutdown(tcp::socket::shutdown_send, error);
+      std::ignore = client->socket.shutdown(tcp::socket::shutdown_send, error);
       enter(client, Stage::lingering, second);
       discard_input(client);
     });

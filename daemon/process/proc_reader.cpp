@@ -60,7 +60,7 @@ class ProcPool {
       if (no_thread_lines_.allows()) log::warning("/proc cannot be read for now: {}", error.what());
       return retry_.set_no_later_than(now + second);
     }
-    const ProcJobPtr job = *next;
+    const ProcJobPtr job = std::move(*next);
     waiting_.erase(next);
     idle_->post([this, pid = job->pid, work = std::exchange(job->work, nullptr)]() mutable {
       const Status outcome = catch_exceptions(work);

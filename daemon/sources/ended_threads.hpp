@@ -11,6 +11,7 @@ namespace ep::daemon {
 // being served by new threads are held back for long enough that the leak stays slow.
 class EndedThreads {
  public:
+  static constexpr int first_runtime_without_leak = 11;
   static constexpr uint64_t allowance = 10'000;
   static constexpr uint64_t per_period = 500;
   static constexpr Nanos period = 60 * minute;

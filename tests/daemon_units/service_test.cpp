@@ -328,20 +328,25 @@ TEST_CASE("the process table limits how many runtimes one peer may claim to be")
   config::expect_contains(rig.table->unreachable()[0].reason, "limit of 16 runtimes");
 }
 
+namespace {
+
+io::Task<> collect(io::Gather<int>& gather, std::optional<std::vector<int>>& results) {
+  std::vector<int> all = co_await gather.results();
+  results = std::move(all);
+}
+
+}  // namespace
+
 TEST_CASE("a gather waits for every callback, from whichever thread") {
   io::Gather<int> gather;
   std::optional<std::vector<int>> results;
-  const auto collect = [&]() -> io::Task<> {
-    std::vector<int> all = co_await gather.results();
-    results = std::move(all);
-  };
-  io::run(collect());
+  io::run(collect(gather, results));
   CHECK((results == std::vector<int>()));
 
   results.reset();
   const auto slow = gather.add();
   gather.add()(1);
-  io::spawn(collect());
+  io::spawn(collect(gather, results));
   io::run(io::sleep_for(millisecond));
   CHECK(!results.has_value());
   std::thread(slow, 2).join();

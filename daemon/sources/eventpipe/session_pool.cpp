@@ -85,6 +85,7 @@ SessionSettings SessionPool::merged_settings() const {
 
 // Where members share the low-rate session, the likeliest cause of the leak goes first.
 void SessionPool::count_ended_threads() {
+  if (attachment_->process->facts().major >= EndedThreads::first_runtime_without_leak) return;
   const uint64_t seen = session_->threads_seen();
   const uint64_t ended = seen - std::min<uint64_t>(seen, attachment_->room->limits().threads);
   if (ended <= ended_threads_counted_) return;
