@@ -34,7 +34,7 @@ sinks:
   disk: {{type: file, directory: disk}}
   other: {{type: file, directory: other, retain: {{size: 64MiB}}}}
 """
-ENDED_THREADS = 6000  # past 10,000 their policy would be held back
+ENDED_THREADS = 2000  # each session counts them, and past 10,000 in all their policies would be held back
 GAP_SLACK = 3  # seconds; a gap begins when the daemon sees its session end, which is after the app's last event
 ROUNDS_TO_SHOW_A_LEAK = 9
 
