@@ -23,6 +23,7 @@ eventpiped_library(ep_nettrace nettrace ep_base PRIVATE nlohmann_json::nlohmann_
 eventpiped_library(ep_events analysis/events ep_nettrace)
 eventpiped_library(ep_traces analysis/traces ep_events PRIVATE PkgConfig::zstd ZLIB::ZLIB)
 eventpiped_library(ep_profile analysis/profile ep_traces)
+eventpiped_library(ep_snapshots analysis/snapshots ep_profile)
 eventpiped_library(ep_io io ep_base Boost::headers)
 target_compile_definitions(ep_io PUBLIC BOOST_ASIO_SEPARATE_COMPILATION BOOST_ASIO_NO_TS_EXECUTORS)
 if(EVENTPIPED_SANITIZE STREQUAL "thread" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
@@ -37,8 +38,9 @@ eventpiped_library(ep_sink_factory sinks/factory ep_metric_sinks ep_network_sink
 eventpiped_library(ep_ipc ipc ep_io)
 eventpiped_library(ep_process daemon/process ep_ipc PRIVATE nlohmann_json::nlohmann_json)
 eventpiped_library(ep_discovery daemon/discovery ep_process ep_config)
-eventpiped_library(ep_sources "daemon/sources;daemon/sources/eventpipe;daemon/sources/names;daemon/sources/sampling"
-  ep_process ep_profile ep_config PRIVATE PkgConfig::libelf)
+eventpiped_library(ep_sources
+  "daemon/sources;daemon/sources/eventpipe;daemon/sources/names;daemon/sources/sampling;daemon/sources/snapshots"
+  ep_process ep_snapshots ep_config PRIVATE PkgConfig::libelf)
 # g++ 12 mistakes which alternative a nested Result holds, and warns of a delete that cannot happen.
 target_compile_options(ep_sources PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-free-nonheap-object>)
 eventpiped_library(ep_recording daemon/recording ep_sources ep_sinks)

@@ -180,10 +180,10 @@ class Checker {
   }
 
   void check_sinks_of(const std::string& key, const Policy& policy) {
-    const bool collects_something = policy.cpu || collects_provider(policy, "*");
+    const bool collects_something = policy.cpu || policy.snapshot || collects_provider(policy, "*");
     if (sound(key)) {
       if (!collects_something)
-        error(key, "collects nothing; give it `presets`, `providers`, `meters` or `cpu`");
+        error(key, "collects nothing; give it `presets`, `providers`, `meters`, `cpu` or `snapshot`");
       if (policy.sinks.empty() && config_->triggers.empty()) error(key + ".sinks", "names no sink");
     }
     std::map<std::pair<std::string, Format>, std::string> writers;

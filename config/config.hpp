@@ -75,6 +75,7 @@ struct Cpu {
 };
 
 enum class Start : uint8_t { attach, reload, trigger };
+enum class Snapshot : uint8_t { threads };
 
 struct Policy {
   std::string name;
@@ -96,6 +97,7 @@ struct Policy {
   std::optional<Nanos> every;
   std::string revision;
   std::vector<std::string> sinks;
+  std::optional<Snapshot> snapshot;  // each run takes one, and collects nothing else
   bool operator==(const Policy&) const = default;
 };
 

@@ -99,6 +99,7 @@ void describe_policy(const Policy& policy, Lines& out) {
   if (policy.max_rate) options += fmt::format(", max_rate: {}/s", *policy.max_rate);
   if (!policy.redact.empty()) options += ", redact: " + join(policy.redact, " ");
   out.push_back(options);
+  if (policy.snapshot) out.push_back(fmt::format("  snapshot: {}", to_text(*policy.snapshot)));
   if (policy.cpu) {
     out.push_back(fmt::format("  cpu: sampler {}, mode {}, {} Hz, budget {:g}%", to_text(policy.cpu->sampler),
                               to_text(policy.cpu->mode), policy.cpu->frequency, policy.cpu->budget * 100));

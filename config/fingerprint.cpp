@@ -84,6 +84,7 @@ uint64_t fingerprint(const Policy& policy) {
   digest.add_unless("min_age", policy.min_age, usual.min_age);
   digest.add_unless("revision", policy.revision, usual.revision);
   digest.add_each("sink", policy.sinks);
+  if (policy.snapshot) digest.add("snapshot", to_text(*policy.snapshot));
   return digest.hash();
 }
 

@@ -56,6 +56,10 @@ std::string_view to_text(Start start) {
   return start_words.at(static_cast<size_t>(start));
 }
 
+std::string_view to_text(Snapshot snapshot) {
+  return snapshot_words.at(static_cast<size_t>(snapshot));
+}
+
 std::string_view to_text(Format format) {
   return format_words.at(static_cast<size_t>(format));
 }

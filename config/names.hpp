@@ -18,6 +18,7 @@ inline constexpr auto preset_words =
 inline constexpr auto sampler_words = std::to_array<std::string_view>({"auto", "kernel", "runtime"});
 inline constexpr auto cpu_mode_words = std::to_array<std::string_view>({"cpu", "wall"});
 inline constexpr auto start_words = std::to_array<std::string_view>({"attach", "reload", "trigger"});
+inline constexpr auto snapshot_words = std::to_array<std::string_view>({"threads"});
 inline constexpr auto format_words = std::to_array<std::string_view>({"nettrace", "jsonl", "pprof"});
 inline constexpr auto compression_words = std::to_array<std::string_view>({"none", "zstd"});
 
@@ -26,6 +27,7 @@ std::string_view to_text(Preset preset);
 std::string_view to_text(Cpu::Sampler sampler);
 std::string_view to_text(Cpu::Mode mode);
 std::string_view to_text(Start start);
+std::string_view to_text(Snapshot snapshot);
 std::string_view to_text(Format format);
 std::string_view to_text(Compression compression);
 std::string_view type_name(const Sink& sink);

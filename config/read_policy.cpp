@@ -177,14 +177,30 @@ void read_schedule(const Value& value, Policy& policy) {
   assign(policy.start, value["start"].choice<Start>("start", start_words));
   policy.duration = value["duration"].duration(millisecond);
   const Value every = value["every"];
-  policy.every = every.duration(millisecond);
-  if (every && !value["duration"]) every.error("needs `duration`, the length of each run");
-  if (policy.every && policy.duration && *policy.every < *policy.duration) {
+  policy.every = every.duration(value["snapshot"] ? second : millisecond);
+  if (every && !value["duration"] && !value["snapshot"])
+    every.error("needs `duration`, the length of each run, or `snapshot`");
+  if (policy.every && policy.duration && !value["snapshot"] && *policy.every < *policy.duration) {
     every.error(
         fmt::format("must not be shorter than `duration`, which is {}", format_duration(*policy.duration)));
   }
   assign(policy.min_age, value["min_age"].duration(0));
   assign(policy.revision, value["revision"].any_text());
+}
+
+void read_snapshot(const Value& value, Policy& policy) {
+  policy.snapshot = value["snapshot"].choice<Snapshot>("snapshot", snapshot_words);
+  if (!policy.snapshot) return;
+  for (const char* key : {"presets", "providers", "meters", "interval", "cpu", "max_rate"}) {
+    if (value[key]) value[key].error("cannot go with `snapshot`; put it in a policy of its own");
+  }
+  if (value["duration"])
+    value["duration"].error("cannot go with `snapshot`, which ends by itself; `every` repeats it");
+  if (value["stacks"] && !policy.stacks) value["stacks"].error("cannot be false for a snapshot of threads");
+  const Rundown live{.live_names = true};
+  if (value["rundown"] && policy.rundown != live) value["rundown"].error("can only be `live` for a snapshot");
+  policy.stacks = true;
+  policy.rundown = live;
 }
 
 }  // namespace
@@ -207,7 +223,7 @@ Policy read_policy(const Value& value) {
   Policy policy{.name = value.name()};
   if (!value.expect_keys({"enabled", "match", "presets", "providers", "meters", "interval", "cpu", "stacks",
                           "rundown", "buffer", "max_rate", "redact", "start", "duration", "every", "min_age",
-                          "revision", "sinks"})) {
+                          "revision", "sinks", "snapshot"})) {
     return policy;
   }
   assign(policy.enabled, value["enabled"].boolean());
@@ -225,6 +241,7 @@ Policy read_policy(const Value& value) {
   policy.max_rate = value["max_rate"].integer(1, 1'000'000'000);
   policy.redact = read_redact(value["redact"]);
   read_schedule(value, policy);
+  read_snapshot(value, policy);
   policy.sinks = value.required("sinks").texts();
   return policy;
 }

@@ -126,8 +126,9 @@ bool collects_provider(const Policy& policy, std::string_view glob) {
 }
 
 bool yields_events(const Policy& policy) {
-  return any_request(
-      policy, [](const Provider& provider) { return provider.name != provider_name::sample_profiler; });
+  return policy.snapshot || any_request(policy, [](const Provider& provider) {
+           return provider.name != provider_name::sample_profiler;
+         });
 }
 
 bool yields_metrics(const Policy& policy) {

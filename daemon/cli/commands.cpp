@@ -5,6 +5,7 @@ namespace ep::cli {
 std::vector<Command> all_commands() {
   std::vector<Command> commands{run_command(), check_command(), ps_command()};
   for (Command& command : control_commands()) commands.push_back(std::move(command));
+  commands.push_back(stacks_command());
   commands.push_back(record_command());
   commands.push_back(info_command());
   commands.push_back(convert_command());

@@ -8,6 +8,7 @@ Command run_command();
 Command check_command();
 Command ps_command();
 std::vector<Command> control_commands();
+Command stacks_command();
 Command record_command();
 Command info_command();
 Command convert_command();

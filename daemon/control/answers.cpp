@@ -1,6 +1,7 @@
 #include "daemon/control/answers.hpp"
 
 #include "base/text.hpp"
+#include "daemon/control/stacks_reply.hpp"
 #include "daemon/control/wording.hpp"
 
 namespace ep::daemon {
@@ -43,6 +44,11 @@ io::Task<ControlReply> answer(Operations& operations, ControlRequest request) {
     case reload: {
       const Result<Operations::Reloaded> reloaded = co_await operations.reload();
       co_return reply_with(reloaded, request);
+    }
+    case stacks: {
+      io::Task<StacksResult> taking = operations.stacks(request.process);
+      const StacksResult taken = co_await std::move(taking);
+      co_return stacks_reply(taken, request.json);
     }
     case start:
       outcome = co_await operations.start(request.argument, request.wait);

@@ -17,8 +17,8 @@ constexpr size_t max_control_clients = 64;
 constexpr Nanos client_timeout = 5 * second;
 constexpr Nanos daemon_timeout = 30 * second;
 
-constexpr std::array<std::string_view, 6> verb_names{"status", "processes", "reload",
-                                                     "start",  "dump",      "fire"};
+constexpr std::array<std::string_view, 7> verb_names{"status", "processes", "reload", "start",
+                                                     "dump",   "fire",      "stacks"};
 
 std::string to_line(const nlohmann::json& message) {
   return message.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
@@ -44,7 +44,8 @@ io::Task<> converse(FileDescriptor socket, const ControlRequest& request, Result
   const Timestamp deadline = monotonic_now() + daemon_timeout;
   // A refusal may come before the request has been read, so the answer is read either way.
   std::ignore = co_await stream.write(as_bytes(line), deadline);
-  const bool may_be_long = request.wait || request.verb == dump || request.verb == fire;
+  const bool may_be_long =
+      request.wait || request.verb == dump || request.verb == fire || request.verb == stacks;
   reply = co_await read_line(stream, max_reply_bytes, may_be_long ? never : deadline);
 }
 
@@ -54,7 +55,10 @@ std::string encode(const ControlRequest& request) {
   return to_line({{"command", verb_names[static_cast<size_t>(request.verb)]},
                   {"argument", request.argument},
                   {"wait", request.wait},
-                  {"json", request.json}});
+                  {"json", request.json},
+                  {"pid", request.process.pid},
+                  {"name", request.process.name},
+                  {"instance", request.process.instance}});
 }
 
 Result<ControlRequest> parse_control_request(std::string_view line) {
@@ -63,9 +67,12 @@ Result<ControlRequest> parse_control_request(std::string_view line) {
     const std::string command = message.at("command");
     const auto* verb = std::ranges::find(verb_names, command);
     if (verb == verb_names.end()) return fail("this daemon has no command '{}'", command);
-    return ControlRequest{static_cast<ControlRequest::Verb>(verb - verb_names.data()),
-                          message.value("argument", ""), message.value("wait", false),
-                          message.value("json", false)};
+    return ControlRequest{
+        static_cast<ControlRequest::Verb>(verb - verb_names.data()),
+        message.value("argument", ""),
+        message.value("wait", false),
+        message.value("json", false),
+        {message.value("pid", ""), message.value("name", ""), message.value("instance", "")}};
   } catch (const nlohmann::json::exception& exception) {
     return fail("not a control request: {}", exception.what());
   }
@@ -90,10 +97,12 @@ Result<ControlReply> ask_daemon(const std::string& state_directory, const Contro
   if (!socket && socket.error().code == EACCES)
     return fail("{}; run this as the daemon's user", socket.error().message);
   if (!socket) {
-    return fail(
-        "no daemon is running with the state directory {} ({}); give this command the daemon's -c or "
-        "--state-directory",
-        state_directory, socket.error().message);
+    return Error{
+        fmt::format(
+            "no daemon is running with the state directory {} ({}); give this command the daemon's -c or "
+            "--state-directory",
+            state_directory, socket.error().message),
+        ECONNREFUSED};
   }
   Result<std::string> reply = Error{};
   io::run(converse(std::move(*socket), request, reply));

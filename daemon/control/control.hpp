@@ -1,17 +1,19 @@
 // The control socket. A client sends one line of JSON and reads one back.
 #pragma once
 
+#include "daemon/service/process_choice.hpp"
 #include "io/stream.hpp"
 
 namespace ep::daemon {
 
 struct ControlRequest {
-  enum class Verb : uint8_t { status, processes, reload, start, dump, fire };
+  enum class Verb : uint8_t { status, processes, reload, start, dump, fire, stacks };
 
   Verb verb = Verb::status;
   std::string argument;
   bool wait = false;
   bool json = false;
+  ProcessChoice process;
 };
 
 // The daemon formats the output, so an older client can print all of a newer daemon's answer.
@@ -26,7 +28,7 @@ Result<ControlRequest> parse_control_request(std::string_view line);
 std::string encode(const ControlReply& reply);
 Result<ControlReply> parse_control_reply(std::string_view line);
 
-// Blocks until the daemon answers.
+// Blocks until the daemon answers. The error has the code ECONNREFUSED if no daemon is running.
 Result<ControlReply> ask_daemon(const std::string& state_directory, const ControlRequest& request);
 
 class ControlServer : public std::enable_shared_from_this<ControlServer> {

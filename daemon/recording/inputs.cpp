@@ -1,6 +1,7 @@
 #include "daemon/recording/inputs.hpp"
 
 #include "daemon/sources/sampling/samplers.hpp"
+#include "daemon/sources/snapshots/thread_snapshot.hpp"
 
 namespace ep::daemon {
 namespace {
@@ -49,6 +50,10 @@ std::vector<Input> plan_inputs(const AttachmentPtr& attachment, const config::Po
   if (policy.cpu)
     inputs.push_back({{}, [=, cpu = *policy.cpu] { return make_cpu_source(attachment, cpu, names); }});
   if (plan.library_loads) inputs.push_back({{}, [=] { return make_library_source(attachment->process); }});
+  if (policy.snapshot) {
+    inputs.push_back(
+        {{}, [=, buffer = policy.buffer] { return make_thread_snapshot(attachment, names, buffer); }});
+  }
   return inputs;
 }
 

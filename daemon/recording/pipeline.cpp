@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "analysis/snapshots/thread_stack.hpp"
 #include "base/wall_clock.hpp"
 #include "config/presets.hpp"
 #include "daemon/sources/source.hpp"
@@ -107,7 +108,8 @@ void Pipeline::take(const nettrace::Event& event, Timestamp until) {
   if ((rewrites && !rewrite_payload(kept)) || !builder_.add(kept)) {
     return add_gap({nettrace::GapReason::undecodable, 1, 0});
   }
-  if (std::exchange(last_thread_, event.thread) != event.thread &&
+  // A snapshot holds its threads' names itself. A report would count each thread that is named here as idle.
+  if (std::exchange(last_thread_, event.thread) != event.thread && !analysis::is_thread_stack(*event.type) &&
       threads_.size() < max_named_threads_per_batch) {
     threads_.insert(event.thread);
   }

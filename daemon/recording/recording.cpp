@@ -53,6 +53,7 @@ void Recording::add_sources() {
     names_ = NameTracker::join(attachment_);
     pipeline_.use_names(names_->map());
   }
+  if (policy_.snapshot) sources_.open_only_once();
   for (Input& input : plan_(attachment_, policy_, names_)) {
     pipeline_.add_input(std::move(input.selection));
     pools_.push_back(input.pool);
@@ -88,7 +89,7 @@ io::Task<> Recording::run(Handlers handlers) {
 }
 
 io::Task<Status> Recording::collect() {
-  while (outcome_ && !stopping_ && !process()->gone()) {
+  while (outcome_ && !stopping_ && !process()->gone() && !sources_.is_spent()) {
     const Timestamp next = sources_.open_due_sources();
     log_new_warnings();
     co_await process()->changed.wait(std::min(next, monotonic_now() + quiet_warning_check));
@@ -181,6 +182,7 @@ RecordingState Recording::state() const {
   using enum SourceKeeper::Health;
   const SourceKeeper::Health health = sources_.health();
   if (!outcome_) return RecordingState::failed;
+  if (finished_ && policy_.snapshot && !sources_.ever_streamed()) return RecordingState::failed;
   if (finished_)
     return sources_.ever_streamed() || health != failed ? RecordingState::done : RecordingState::failed;
   if (monotonic_now() < rate_limit_.closed_until()) return RecordingState::throttled;
@@ -198,6 +200,8 @@ std::vector<std::string> Recording::warnings() const {
   };
   add(plan_warnings_);
   add(sources_.warnings());
+  if (all.empty() && outcome_ && finished_ && policy_.snapshot && !sources_.ever_streamed())
+    add({"the process ended, or the snapshot was stopped before it was taken"});
   if (names_) add(names_->warnings());
   add(advise_on_losses(policy_, pipeline_.totals(), rate_limit_.was_passed()));
   if (!outcome_) add({outcome_.error().message});

@@ -42,7 +42,7 @@ class Recording : public std::enable_shared_from_this<Recording> {
   // The destinations may change at any time, without touching the sessions.
   Outputs& outputs() { return outputs_; }
   // Stops the sources, and finishes once their last events have come. A recording also stops when its process
-  // ends.
+  // ends, and when its snapshot has been taken or has failed.
   void stop();
   // Ends the sources at once, without waiting for their last events.
   void abort();

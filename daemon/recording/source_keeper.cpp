@@ -64,7 +64,7 @@ void SourceKeeper::source_ended(Slot& slot, std::optional<Error> failure) {
     slot.retry_at = 0;
   } else if (stopping_) {
     return;
-  } else if (code == ENOTSUP) {
+  } else if (code == ENOTSUP || only_once_) {
     slot.outage.reset();
     slot.retry_at = never;
   } else if (code == ENOSPC || code == ETIME) {
@@ -134,6 +134,10 @@ void SourceKeeper::abort() {
   for (const Slot& slot : slots_) {
     if (slot.source) slot.source->abort();
   }
+}
+
+bool SourceKeeper::is_spent() const {
+  return only_once_ && std::ranges::all_of(slots_, [](const Slot& slot) { return slot.retry_at == never; });
 }
 
 SourceKeeper::Health SourceKeeper::health() const {

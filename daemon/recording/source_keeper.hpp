@@ -22,6 +22,8 @@ class SourceKeeper {
 
   // Sources are numbered from 0, in the order of these calls.
   void add(std::function<SourcePtr()> make);
+  // For a snapshot: a source that ends is not opened again, and its end is no gap.
+  void open_only_once() { only_once_ = true; }
   // Opens the sources that are due. Call it again at the time that it returns, and whenever the process's
   // `changed` signal is notified.
   Timestamp open_due_sources();
@@ -32,6 +34,7 @@ class SourceKeeper {
   void abort();
 
   Health health() const;
+  bool is_spent() const;  // with open_only_once(): every source has ended
   bool is_streaming(size_t source) const { return slots_[source].opened_at != 0; }
   bool ever_streamed() const { return ever_streamed_; }
   // A source broke off while it was stopping, so its last events are missing.
@@ -75,6 +78,7 @@ class SourceKeeper {
   std::deque<Slot> slots_;
   std::map<nettrace::GapReason, Outage> outages_;
   Timestamp closed_until_ = 0;
+  bool only_once_ = false;
   bool stopping_ = false;
   bool ever_streamed_ = false;
   bool stop_failed_ = false;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/service/status.hpp"
+#include "daemon/service/stacks.hpp"
 
 namespace ep::daemon {
 
@@ -22,6 +22,7 @@ class Operations {
   // An empty name means every ring sink.
   io::Task<Outcome> dump(std::string sink);
   io::Task<Outcome> fire(std::string trigger);
+  io::Task<StacksResult> stacks(ProcessChoice choice) { return take_stacks(service_, std::move(choice)); }
 
  private:
   Service& service_;

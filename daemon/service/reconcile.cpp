@@ -17,13 +17,17 @@ bool all_hold(const config::StringMap& globs, const std::map<std::string, std::s
 std::optional<Decision> decide(const config::Policy& policy, const Run* run, bool requested, Timestamp now) {
   using enum Decision::Action;
   const bool armed = requested || policy.start == config::Start::attach;
-  if (policy.duration && run != nullptr) {
-    const Timestamp end = run->started + *policy.duration;
-    if (!run->cut_short && now < end) return Decision{record, end};
+  const bool has_runs = policy.duration || policy.snapshot;
+  const auto end_of_run = [&](Timestamp started) {
+    return policy.duration ? started + *policy.duration : never;
+  };
+  if (has_runs && run != nullptr) {
+    const Timestamp end = end_of_run(run->started);
+    if (!run->cut_short && !run->finished && now < end) return Decision{record, end};
     if (!policy.every || !armed) return Decision{done};
     if (const Timestamp next = run->started + *policy.every; now < next) return Decision{wait, next};
   }
-  if (armed) return policy.duration ? Decision{begin_run, now + *policy.duration} : Decision{record};
+  if (armed) return has_runs ? Decision{begin_run, end_of_run(now)} : Decision{record};
   if (policy.start == config::Start::trigger) return Decision{wait};
   return std::nullopt;
 }

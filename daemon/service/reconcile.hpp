@@ -14,10 +14,11 @@ struct RecordingKey {
   auto operator<=>(const RecordingKey&) const = default;
 };
 
-// The latest run of a timed policy on a process.
+// The latest run of a timed policy, or of a snapshot, on a process.
 struct Run {
   Timestamp started = 0;
   bool cut_short = false;  // by a restart of the daemon; it counts as done
+  bool finished = false;   // of a snapshot, which has no set length
 };
 
 struct RunBook {

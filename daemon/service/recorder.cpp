@@ -160,22 +160,38 @@ void Recorder::begin(const RecordingKey& key, Entry& entry) {
   const auto recording = std::make_shared<Recording>(tracked->attachment, policy, plan_);
   const auto waiters = std::make_shared<std::vector<RunEnded>>();
   recording->outputs().set_destinations(sinks_.destinations(policy), config_.labels);
-  log::info("policy {} on {}: starting", key.policy, tracked->process()->label());
-  recording->start({
-      .batch = handlers_.batch,
-      .origin_ended = handlers_.origin_ended,
-      .finished = [this, recording, tracked] { recording_finished(recording, tracked); },
-      .files_whole =
-          [recording, waiters](const std::vector<std::string>& files) {
-            for (const RunEnded& ended : std::exchange(*waiters, {})) ended({recording->status(), files});
-          },
-  });
+  const auto files_whole = [recording, waiters](const std::vector<std::string>& files) {
+    for (const RunEnded& ended : std::exchange(*waiters, {})) ended({recording->status(), files});
+  };
+  launch(recording, tracked,
+         {.batch = handlers_.batch, .origin_ended = handlers_.origin_ended, .files_whole = files_whole});
+  entry = {.recording = recording, .waiters = waiters, .running = true};
+}
+
+void Recorder::launch(const RecordingPtr& recording, const std::shared_ptr<Tracked>& tracked,
+                      Recording::Handlers handlers) {
+  log::info("policy {} on {}: starting", recording->policy().name, tracked->process()->label());
+  handlers.finished = [this, recording, tracked] { recording_finished(recording, tracked); };
+  recording->start(std::move(handlers));
   // The recording is counted only after it has started, so that shutdown does not wait for one whose start
   // threw.
   if (tracked->attached_at == 0) tracked->attached_at = monotonic_now();
   ++tracked->unfinished;
-  entry = {.recording = recording, .waiters = waiters, .running = true};
   unfinished_.insert(recording);
+}
+
+Status Recorder::run_once(const config::Policy& policy, const std::string& instance,
+                          decltype(Handlers::batch) batch, RunEnded ended) {
+  if (stopping_) return fail("eventpiped is stopping");
+  const auto tracked = processes_.find(instance);
+  if (tracked == processes_.end()) return fail("it has ended");
+  if (tracked->second->left_alone_until > monotonic_now()) return Error{left_alone_warning()};
+  const auto recording = std::make_shared<Recording>(tracked->second->attachment, policy, plan_);
+  const auto files_whole = [recording, tell = std::move(ended)](const std::vector<std::string>& files) {
+    tell({recording->status(), files});
+  };
+  launch(recording, tracked->second, {.batch = std::move(batch), .files_whole = files_whole});
+  return {};
 }
 
 void Recorder::recording_finished(const RecordingPtr& recording, const std::shared_ptr<Tracked>& tracked) {
@@ -185,12 +201,14 @@ void Recorder::recording_finished(const RecordingPtr& recording, const std::shar
   const Nanos missed = *std::ranges::max_element(totals.missed);
   log::info("policy {} on {}: ended with {} events, {} lost{}", name, process->label(), totals.events,
             totals.all_lost(), missed > 0 ? fmt::format(", and gaps of {}", format_duration(missed)) : "");
-  // A recording that ended because it failed is started again at the next reconcile.
+  // A recording that ended because it failed is started again at the next reconcile. A snapshot is not.
   const auto entry = entries_.find({name, process->facts().instance});
   if (entry != entries_.end() && entry->second.recording == recording && entry->second.running &&
       !stopping_) {
     entry->second.running = false;
-    alarm_.set_no_later_than(monotonic_now() + retry_interval);
+    const bool is_snapshot = recording->policy().snapshot.has_value();
+    if (is_snapshot) runs_.finish_run(entry->first);
+    alarm_.set_no_later_than(monotonic_now() + (is_snapshot ? 0 : retry_interval));
   }
   const auto known = processes_.find(process->facts().instance);
   const bool is_forgotten = known == processes_.end() || known->second != tracked;
@@ -206,7 +224,7 @@ Result<std::vector<ProcessPtr>> Recorder::start(const std::string& name, const s
   const auto policy = config_.policies.find(name);
   if (policy == config_.policies.end()) return fail("there is no policy named '{}'", name);
   if (!policy->second.enabled) return fail("policy {} has enabled: false", name);
-  if (when_ended && !policy->second.duration)
+  if (when_ended && !policy->second.duration && !policy->second.snapshot)
     return fail("policy {} has no duration, so --wait would never return", name);
 
   std::vector<ProcessPtr> chosen;

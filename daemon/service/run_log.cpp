@@ -33,6 +33,10 @@ void RunLog::begin_run(const RecordingKey& key, Timestamp now) {
   save_alarm_.set(0);
 }
 
+void RunLog::finish_run(const RecordingKey& key) {
+  if (const auto run = book_.runs.find(key); run != book_.runs.end()) run->second.finished = true;
+}
+
 void RunLog::recall(const std::string& instance) {
   std::erase_if(stored_, [&](const StoredRun& run) {
     const auto policy = run.instance == instance ? policies_.find(run.policy) : policies_.end();

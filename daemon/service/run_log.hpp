@@ -19,6 +19,7 @@ class RunLog {
   std::vector<std::string> configure(const std::map<std::string, config::Policy>& next);
   void request(const RecordingKey& key) { book_.requests.insert(key); }
   void begin_run(const RecordingKey& key, Timestamp now);
+  void finish_run(const RecordingKey& key);
   void forget_run(const RecordingKey& key) { book_.runs.erase(key); }
   // Brings back the stored runs of a process.
   void recall(const std::string& instance);

@@ -7,6 +7,10 @@
 #include "daemon/sources/eventpipe/probes.hpp"
 #include "daemon/sources/room.hpp"
 
+namespace ep::analysis {
+class OpenWaits;
+}
+
 namespace ep::daemon {
 
 class NameTracker;
@@ -42,6 +46,9 @@ struct Attachment {
   SamplerWindows sampler_windows;
   std::weak_ptr<NameTracker> names;
   std::map<PoolKey, std::weak_ptr<SessionPool>> pools;
+  // One for each open session that has the contention events, oldest first.
+  std::vector<std::weak_ptr<const analysis::OpenWaits>> open_waits;
+  Timestamp thread_look_until = 0;  // a thread snapshot has the sampler on, until then at the latest
   EventSourceCheck event_sources;
   Orphans orphans{process->predates_daemon()};
 };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/snapshots/open_waits.hpp"
 #include "config/providers.hpp"
 
 namespace ep::daemon {
@@ -36,6 +37,14 @@ Result<ipc::TracingRequest> make_request(const SessionSettings& settings, uint64
 bool has_sampler(const SessionSettings& settings) {
   return std::ranges::any_of(settings.providers, [](const config::Provider& provider) {
     return provider.name == nettrace::sampler_provider;
+  });
+}
+
+// Without the events that end them, waits would seem to last for ever.
+bool sees_whole_waits(const SessionSettings& settings) {
+  return std::ranges::any_of(settings.providers, [](const config::Provider& provider) {
+    return config::wants(provider, {nettrace::runtime_provider, 81, config::keyword::contention, 4}) &&
+           config::wants(provider, {nettrace::runtime_provider, 91, config::keyword::contention, 4});
   });
 }
 
@@ -89,6 +98,11 @@ io::Task<Status> Session::run() {
   if (stop_after_ == never) guard_->buffer_on_stall();
   process_->session_opened();
   if (has_sampler(settings_)) attachment_->sampler_windows.open(requested_at_);
+  if (sees_whole_waits(settings_)) {
+    waits_ = std::make_shared<analysis::OpenWaits>();
+    std::erase_if(attachment_->open_waits, [](const auto& waits) { return waits.expired(); });
+    attachment_->open_waits.emplace_back(waits_);
+  }
   set_streaming();
   io::spawn(shared_from_this(), stop_when_due(*session_id));
 
@@ -104,6 +118,7 @@ io::Task<Status> Session::run() {
 void Session::close() {
   if (stream_ && stream_->is_open()) shutdown(stream_->descriptor(), SHUT_RDWR);
   if (stream_) stream_->close();
+  waits_.reset();
   wake_.notify();
   process_->changed.notify();
 }
@@ -163,6 +178,8 @@ Status Session::handle_input() {
     }
     const nettrace::BlockPtr events = step == block ? reader_.take_block() : nullptr;
     if (events) note_load(*events);
+    if (events && waits_) note_waits(*events);
+    if (waits_ && reader_.lost() != reported_lost_) waits_->forget();
     // The sequence numbers show that events were dropped, but not whether the buffer was full or the event
     // too large.
     if (const uint64_t newly_lost = reader_.lost() - std::exchange(reported_lost_, reader_.lost()))
@@ -187,6 +204,14 @@ void Session::note_load(const nettrace::Block& block) {
   recent_load_ += block.rows.size() + block.events * most_overhead_of_event;
   const uint64_t writers = std::min(recent_load_ / most_overhead_of_event, std::max(threads, threads_seen()));
   if (2 * (recent_load_ + writers * buffer_piece_of_thread) >= granted_buffer_) may_have_overflowed_ = true;
+}
+
+void Session::note_waits(const nettrace::Block& block) {
+  const auto is_of_wait = [&](const nettrace::TypeCount& count) {
+    return analysis::OpenWaits::learns_from((*block.types)[count.type_id]->kind);
+  };
+  if (std::ranges::none_of(block.type_counts, is_of_wait)) return;
+  for (nettrace::RowReader rows(block); rows.next();) waits_->observe(rows.row());
 }
 
 // A process in a time namespace of its own, as after a checkpoint, has another monotonic clock.
@@ -241,6 +266,7 @@ io::Task<> Session::stop_when_due(uint64_t session_id) {
   const bool may_stop = co_await wait_until_safe_to_stop();
   if (!may_stop) co_return close();
   stop_sent_ = true;
+  waits_.reset();
   Timestamp deadline = monotonic_now() + stop_timeout;
   const Status stopped = co_await process_->client().stop_tracing(session_id, *stream_, deadline);
   // A process that is exiting refuses commands, and ends the stream by itself.

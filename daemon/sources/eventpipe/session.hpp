@@ -49,6 +49,7 @@ class Session : public Source {
   Status handle_input();
   void adopt_clock();
   void note_load(const nettrace::Block& block);
+  void note_waits(const nettrace::Block& block);
   Status conclude(Status status);
   io::Task<bool> wait_until_safe_to_stop();
   io::Task<> stop_when_due(uint64_t session_id);
@@ -67,6 +68,7 @@ class Session : public Source {
   Status room_;  // the shortage that made it stop
   bool peer_closed_ = false;
   bool stop_sent_ = false;
+  std::shared_ptr<analysis::OpenWaits> waits_;  // while it is open, if it has the contention events
 
   uint64_t granted_buffer_ = 0;
   uint64_t reported_lost_ = 0;

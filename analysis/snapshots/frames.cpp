@@ -1,0 +1,90 @@
+#include "analysis/snapshots/frames.hpp"
+
+#include <algorithm>
+
+#include "analysis/profile/wait_frames.hpp"
+#include "base/long_names.hpp"
+
+namespace ep::analysis {
+namespace {
+
+constexpr size_t max_frame_text_bytes = 1024;
+
+bool begins_with_any(const NamedFrame& frame, std::initializer_list<std::string_view> starts) {
+  return std::ranges::any_of(starts, [&](std::string_view start) { return frame.name().starts_with(start); });
+}
+
+bool is_stub(const NamedFrame& frame) {
+  return !frame.method || frame.method->name().starts_with("IL_STUB_");
+}
+
+bool is_of_base_library(const NamedFrame& frame) {
+  return is_stub(frame) || begins_with_any(frame, {"System.", "Interop+", "Interop.", "Internal."});
+}
+
+bool is_part_of_wait(const NamedFrame& frame) {
+  return is_stub(frame) || begins_with_any(frame, {"System.Threading.", "Interop+", "Interop."});
+}
+
+bool enters_lock(const NamedFrame& frame) {
+  return begins_with_any(
+      frame, {"System.Threading.Monitor.Enter", "System.Threading.Monitor.<Enter",
+              "System.Threading.Monitor.ReliableEnter", "System.Threading.Monitor.TryEnter",
+              "System.Threading.Monitor.<TryEnter", "System.Threading.Lock.Enter",
+              "System.Threading.Lock.TryEnter", "System.Threading.ReaderWriterLockSlim.WaitOnEvent"});
+}
+
+// A thread that waits for a task has work in hand, whoever wrote its code.
+bool fits_idle_thread(const NamedFrame& frame) {
+  if (begins_with_any(frame,
+                      {"System.Threading.Tasks.Task.InternalWait", "System.Threading.Tasks.Task.Wait"}))
+    return false;
+  return is_of_base_library(frame) ||
+         begins_with_any(frame, {"Microsoft.Extensions.", "Microsoft.AspNetCore."});
+}
+
+}  // namespace
+
+std::string NamedFrame::text() const {
+  return name().empty() ? fmt::format("{:#x}", address) : shortened_name(name(), max_frame_text_bytes);
+}
+
+NamedFrames name_frames(nettrace::Stack stack, Timestamp time, const nettrace::MethodMap& names) {
+  NamedFrames frames;
+  frames.reserve(stack.size());
+  for (const uint64_t address : stack) frames.push_back({address, names.find(address, time).method});
+  return frames;
+}
+
+SeenThread read_thread(const nettrace::Event& event, const nettrace::MethodMap& names) {
+  return {event.thread, decode_thread_stack(event), name_frames(event.stack, event.time, names)};
+}
+
+const NamedFrame* own_frame(const NamedFrames& frames) {
+  const auto own = std::ranges::find_if(frames, [](const NamedFrame& frame) {
+    return !is_of_base_library(frame) && !frame.name().starts_with("Microsoft.");
+  });
+  return own == frames.end() ? nullptr : &*own;
+}
+
+const NamedFrame* waiting_frame(const NamedFrames& frames) {
+  const auto caller = std::ranges::find_if_not(frames, is_part_of_wait);
+  return caller == frames.end() ? nullptr : &*caller;
+}
+
+ThreadState state_of(const NamedFrames& frames, const ThreadSigns& signs) {
+  if (std::any_of(frames.begin(), std::ranges::find_if_not(frames, is_part_of_wait), enters_lock))
+    return ThreadState::blocked;
+  const auto innermost = std::ranges::find_if_not(frames, is_stub);
+  if (innermost == frames.end()) return signs.is_parked ? ThreadState::waiting : ThreadState::running;
+  if (!is_wait_frame(innermost->name())) {
+    // Up to .NET 9, entering a lock leaves no frame of its own.
+    const bool may_be_lock = signs.runtime_major <= 9 && innermost == frames.begin();
+    if (may_be_lock && (signs.has_open_wait || (signs.is_parked && !is_of_base_library(*innermost))))
+      return ThreadState::blocked;
+    if (!signs.is_parked) return ThreadState::running;
+  }
+  return std::ranges::all_of(frames, fits_idle_thread) ? ThreadState::idle : ThreadState::waiting;
+}
+
+}  // namespace ep::analysis
