@@ -80,6 +80,16 @@ class Dispatcher {
   std::array<Route, 4096> routes_;  // a cache
 };
 
+// The innermost folder that holds both, or the path itself if they are equal.
+std::string common_path(std::string path, const std::string& other) {
+  while (path != other && !other.starts_with(path + "/")) {
+    const size_t slash = path.rfind('/');
+    if (slash == std::string::npos) return ".";
+    path.resize(slash);
+  }
+  return path.empty() ? "/" : path;
+}
+
 // Fills in the identity and the stretch of time. `files` is 0 if no file reaches into the range.
 Aggregates describe_process(const analysis::TracedProcess& process, const analysis::TimeRange& range) {
   const nettrace::ProcessIdentity& identity = process.identity;
@@ -90,6 +100,7 @@ Aggregates describe_process(const analysis::TracedProcess& process, const analys
                     .start = never};
   for (const analysis::TraceFile& file : process.files) {
     if (!range.overlaps(file.span())) continue;
+    result.path = result.files == 0 ? file.path : common_path(result.path, file.path);
     if (result.files++ == 0) result.utc_offset = file.utc_offset_at(file.stretch_in(range).first);
     if (file.is_open) ++result.open_files;
     if (file.truncated) ++result.losses.cut_files;

@@ -17,29 +17,6 @@ constexpr unsigned known_stack_bits = 16;
 constexpr size_t max_shown_frames = 16;
 constexpr std::string_view unnamed_code = "(unnamed code)";
 
-bool starts_with_any(std::string_view name, std::initializer_list<std::string_view> starts) {
-  return std::ranges::any_of(starts, [&](std::string_view start) { return name.starts_with(start); });
-}
-
-bool is_framework(std::string_view name) {
-  return starts_with_any(name, {"System.", "Microsoft.", "Interop", "Internal."}) ||
-         name.find("IL_STUB") != std::string_view::npos;
-}
-
-// Whether this frame only implements a wait, a throw or the raising of an event. Such a frame does not show
-// which code caused it.
-bool is_mechanism(std::string_view name) {
-  return starts_with_any(
-             name, {"System.Threading.", "System.Runtime.", "System.Diagnostics.Tracing.", "Interop"}) ||
-         name.find("IL_STUB") != std::string_view::npos;
-}
-
-bool only_starts_threads(std::string_view name) {
-  return starts_with_any(
-      name, {"System.Threading.Thread.", "System.Threading.Thread+", "System.Threading.ThreadHelper",
-             "System.Threading.ExecutionContext", "System.Threading.Tasks.", "System.Runtime."});
-}
-
 }  // namespace
 
 CallTree::CallTree(Names& names) : names_(names), nodes_(1) {}
@@ -100,10 +77,20 @@ std::optional<StackId> CallTree::child(StackId parent, NameId name, bool managed
     const bool is_app = !is_framework(text);
     const bool is_entry = node.entry == Names::none && !only_starts_threads(text);
     if (is_entry) node.entry = name;
+    if (is_app && node.site_is_app && node.site != name) {
+      // The method above one that is resumed after an await has completed its task, and is not its caller.
+      const bool is_resumed = names_[nodes_[parent].name].find("AsyncStateMachineBox") != std::string::npos;
+      node.caller = is_resumed ? Names::none : node.site;
+    }
+    if (is_app || node.callee == Callee::none) node.callee = managed_callee(text);
     if (is_app || is_entry || (!node.site_is_app && !is_mechanism(text))) node.site = name;
     node.site_is_app = node.site_is_app || is_app;
     node.in_work_item =
         node.in_work_item || text.starts_with("System.Threading.ThreadPoolWorkQueue.Dispatch");
+  } else if (const Callee callee = native_callee(names_[name]); callee == Callee::jit) {
+    if (node.callee == Callee::allocator) node.callee = callee;
+  } else if (node.callee == Callee::none && !is_mechanism(names_[nodes_[parent].name])) {
+    node.callee = callee;
   }
   nodes_.push_back(node);
   return children_[key] = static_cast<StackId>(nodes_.size() - 1);

@@ -28,8 +28,10 @@ class CallTree {
   struct Node {
     StackId parent = 0;
     NameId name = Names::none;
-    NameId site = Names::none;   // the innermost app method, else the innermost that is not is_mechanism()
-    NameId entry = Names::none;  // what the thread was started to run
+    NameId site = Names::none;     // the innermost app method, else the innermost that is not is_mechanism()
+    NameId entry = Names::none;    // what the thread was started to run
+    NameId caller = Names::none;   // the app's method above `site`
+    Callee callee = Callee::none;  // the outermost known one below `site`
     bool site_is_app = false;
     bool waits = true;  // whether a thread that is sampled here is blocked
     bool waits_outside_managed_code = true;

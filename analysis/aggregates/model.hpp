@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "analysis/aggregates/history.hpp"
 #include "analysis/aggregates/series.hpp"
 #include "nettrace/own_events.hpp"
 
@@ -79,6 +80,18 @@ struct WaitSite {
   std::vector<std::string> stack;  // of the longest wait
   Distribution wait;
   std::vector<Tally> holders;  // threads, by the time that others waited for them
+  Nanos contended = 0;         // time in which the lock had waiters, where its holder was known
+  Nanos holder_sampled = 0;    // the part of that which the holder's samples stand for
+  Tally holder_method;         // where most of those samples were
+};
+
+// A wait for a lock that had not ended when its recording did.
+struct OpenWait {
+  Interval interval;
+  uint64_t lock = 0;    // 0 before .NET 8
+  uint64_t holder = 0;  // an OS thread id, or 0 if that is not known
+  std::string method;
+  std::vector<std::string> stack;
 };
 
 struct WaitSection {
@@ -86,6 +99,7 @@ struct WaitSection {
   Nanos observed = 0;
   bool has_unmatched_holders = false;  // known only by a managed thread id
   std::vector<WaitSite> sites;
+  std::vector<OpenWait> open;
   Series series;
 };
 
@@ -114,6 +128,11 @@ struct ExceptionKind {
   std::vector<std::string> stack;
 };
 
+struct LastException {
+  Timestamp time = 0;
+  ExceptionKind kind;  // `count` is of this type in this method
+};
+
 struct ExceptionSection {
   uint64_t count = 0;  // of those recorded, each once
   uint64_t rethrows = 0;
@@ -121,6 +140,7 @@ struct ExceptionSection {
   uint64_t busiest_count = 0;
   Interval busiest_second;
   std::vector<ExceptionKind> kinds;
+  std::optional<LastException> last;
   Series series;
 };
 
@@ -242,6 +262,7 @@ struct Loss {
   uint64_t events = 0;
   Nanos off = 0;                // time in which nothing was collected
   std::string commonest_event;  // of that policy
+  Timestamp since = never;
 };
 
 struct Losses {
@@ -256,6 +277,7 @@ struct Aggregates {
   std::string instance;
   std::string name;
   std::string runtime_version;
+  std::string path;  // of its only file, or else of the folder that holds them all
   size_t files = 0;
   size_t open_files = 0;  // still being written
   uint64_t events = 0;
@@ -263,7 +285,8 @@ struct Aggregates {
   Timestamp start = 0;
   Timestamp end = 0;
   Nanos utc_offset = 0;
-  Nanos observed = 0;  // the part of that span which some file covers
+  Nanos observed = 0;                    // the part of that span which some file covers
+  std::optional<Timestamp> vanished_at;  // when it ended without finishing its event stream
 
   std::vector<ThreadGroup> thread_groups;
   CpuSection cpu;
@@ -280,6 +303,7 @@ struct Aggregates {
   std::optional<Startup> startup;
   Timeline timeline;
   Losses losses;
+  History history;
 };
 
 }  // namespace ep::report

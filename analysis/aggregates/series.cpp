@@ -32,6 +32,18 @@ void Series::spread(const Interval& interval) {
   }
 }
 
+double Series::sum(const Period& period) const {
+  double total = 0;
+  for (auto index = static_cast<size_t>(std::max<Nanos>(period.since - start_, 0) / step_);
+       index < values_.size(); ++index) {
+    const Timestamp from = start_ + static_cast<Nanos>(index) * step_;
+    if (from >= period.until) break;
+    const Nanos inside = std::min(period.until - from, step_) - std::max<Nanos>(period.since - from, 0);
+    total += values_[index] * ratio(inside, step_);
+  }
+  return total;
+}
+
 void Series::raise(Timestamp time, double level) {
   const size_t index = index_of(time);
   values_[index] = std::max(values_[index], level);

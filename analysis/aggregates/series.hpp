@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "analysis/aggregates/distribution.hpp"
+#include "analysis/aggregates/track.hpp"
 
 namespace ep::report {
 
@@ -20,6 +21,9 @@ class Series {
   // For a level, such as a heap's size: a step keeps its highest, and 0 means no reading.
   void raise(Timestamp time, double level);
 
+  // A step that lies partly in the period counts in part.
+  double sum(const Period& period) const;
+  Timestamp start() const { return start_; }
   Nanos step() const { return step_; }
   const std::vector<double>& values() const { return values_; }
 

@@ -46,16 +46,6 @@ std::string with_numbers_folded(std::string_view name) {
   return folded;
 }
 
-// "Shop.Jobs+<>c.<Start>b__0" gives "Shop.Jobs.Start", the method that the lambda is written in.
-std::string as_in_source(const std::string& method) {
-  const size_t open = method.rfind('<');
-  const size_t close = method.find('>', open);
-  if (close == std::string::npos || close == open + 1) return method;
-  const size_t type_end = std::min(method.find("+<"), method.find(".<"));
-  if (type_end == std::string::npos) return method;
-  return method.substr(0, type_end) + "." + method.substr(open + 1, close - open - 1);
-}
-
 // A sort key: first the time outside TimeCategory::wait, which is mostly idle waiting for work, then all the
 // time.
 std::pair<Nanos, Nanos> importance(const TimeUse& time) {

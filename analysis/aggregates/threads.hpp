@@ -14,12 +14,14 @@ struct Thread {
     uint64_t holder = 0;
     nettrace::Kind began_by = nettrace::Kind::other;
     const analysis::TraceFile* file = nullptr;
+    uint64_t lock_id = 0;
   };
 
   uint64_t id = 0;
   std::string name;
   Role role = Role::unknown;
   NameId entry = Names::none;
+  bool has_new_id = false;  // no earlier thread had its managed id
 
   TimeUse time;
   Nanos sampled_wait = 0;
@@ -30,6 +32,8 @@ struct Thread {
   std::optional<Wait> lock;
   std::optional<Wait> wait;
   const analysis::TraceFile* collecting = nullptr;  // the file in which its collection began
+  bool forced_collection = false;                   // whether it asked for the latest one that it began
+  uint64_t latest_lock = 0;                         // that it was seen to hold
   std::optional<Timestamp> suspending_since;        // for a reason other than a collection
   Timestamp last_sample = 0;
   StackId last_sampled_wait = 0;  // 0 if it ran at its last wall-time sample

@@ -29,6 +29,7 @@ struct Workspace {
   StackTimes sampled_waits;       // by wall-time samples
 
   Series new_series() const { return {result.start, result.end}; }
+  Track new_track() const { return {result.start, result.end}; }
   // The stack of the event that the reader has just given.
   StackId stack_of(const nettrace::Event& event) { return stack_of(event, threads[event.thread]); }
   StackId stack_of(const nettrace::Event& event, Thread& thread);

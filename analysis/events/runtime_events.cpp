@@ -77,7 +77,8 @@ GcStart decode_gc_start(const nettrace::Event& event) {
   return {.generation = generation,
           .reason = gc_reason(reason),
           .is_induced = is_induced_gc(reason),
-          .in_background = in.u32() == 1};
+          .in_background = in.u32() == 1,
+          .for_large_object = reason == 4 || reason == 6};
 }
 
 uint64_t decode_heap_bytes(const nettrace::Event& event) {
@@ -93,6 +94,16 @@ uint64_t decode_heap_bytes(const nettrace::Event& event) {
 
 bool is_gc_settings(const nettrace::EventType& type) {
   return type.kind == nettrace::Kind::rundown_other && type.id == 10;
+}
+
+bool tells_memory_load(const nettrace::EventType& type) {
+  return type.id == 205 && type.provider == nettrace::runtime_provider;
+}
+
+uint32_t decode_memory_load(const nettrace::Event& event) {
+  Cursor in(event.payload);
+  in.skip(34);
+  return in.u32();
 }
 
 bool ends_rundown(const nettrace::EventType& type) {
@@ -125,8 +136,10 @@ ExceptionThrown decode_exception(const nettrace::Event& event) {
 
 ContentionStart decode_contention_start(const nettrace::Event& event) {
   Cursor in(event.payload);
-  in.skip(3 + size_t{2} * event.type->pointer_size);
-  return {.owner = in.u64()};
+  in.skip(3);
+  const uint64_t lock = event.type->pointer_size == 4 ? in.u32() : in.u64();
+  in.skip(event.type->pointer_size);
+  return {.owner = in.u64(), .lock = lock};
 }
 
 bool owners_are_managed_ids(std::string_view runtime_version) {

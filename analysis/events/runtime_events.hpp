@@ -14,6 +14,7 @@ struct GcStart {
   std::string_view reason;  // such as "induced"
   bool is_induced = false;  // the app asked for it
   bool in_background = false;
+  bool for_large_object = false;
 };
 GcStart decode_gc_start(const nettrace::Event& event);
 
@@ -23,6 +24,11 @@ uint64_t decode_heap_bytes(const nettrace::Event& event);
 // The rundown's GCSettings, which has no Kind: the heap's hard limit, or 0.
 bool is_gc_settings(const nettrace::EventType& type);
 uint64_t decode_heap_limit(const nettrace::Event& event);
+
+// GCGlobalHeapHistory, which has no Kind: the percentage in use of the container's memory, or else of the
+// machine's. It is 0 for a collection that did not look.
+bool tells_memory_load(const nettrace::EventType& type);
+uint32_t decode_memory_load(const nettrace::Event& event);
 
 // The last event of a rundown.
 bool ends_rundown(const nettrace::EventType& type);
@@ -52,6 +58,7 @@ ExceptionThrown decode_exception(const nettrace::Event& event);
 
 struct ContentionStart {
   uint64_t owner = 0;  // from .NET 8; see owners_are_managed_ids()
+  uint64_t lock = 0;   // from .NET 8
 };
 ContentionStart decode_contention_start(const nettrace::Event& event);
 // From .NET 11 a lock's owner is a managed thread id, and before that an OS thread id. The event's own

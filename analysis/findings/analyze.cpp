@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "analysis/aggregates/aggregate.hpp"
+#include "analysis/findings/causes.hpp"
+#include "analysis/findings/checks.hpp"
 #include "analysis/findings/notes.hpp"
 #include "analysis/findings/rules.hpp"
 
@@ -12,11 +14,13 @@ ProcessReport diagnose(Aggregates process) {
   Findings findings;
   const auto apply = [&](Rule* rule) { std::ranges::move(rule(process), std::back_inserter(findings)); };
   std::ranges::for_each(app_rules, apply);
+  findings = with_effects_under_causes(std::move(findings));
   std::ranges::stable_sort(findings, std::greater{}, &Finding::cost);
   std::ranges::for_each(tracing_rules, apply);
   std::vector<Note> missing = find_missing(process);
   std::vector<Note> caveats = find_caveats(process);
-  return {std::move(process), std::move(findings), std::move(missing), std::move(caveats)};
+  std::vector<Check> checks = list_checks(process, findings);
+  return {std::move(process), std::move(findings), std::move(missing), std::move(caveats), std::move(checks)};
 }
 
 Result<std::vector<ProcessReport>> analyze(const analysis::Traces& traces, const analysis::TimeRange& range,

@@ -9,6 +9,7 @@ struct ProcessReport : Aggregates {
   Findings findings;  // the app's problems, costliest first, then those of the tracing
   std::vector<Note> missing;
   std::vector<Note> caveats;
+  std::vector<Check> checks;
 };
 
 // Applies every rule.

@@ -4,14 +4,29 @@
 
 namespace ep::report {
 
+// Of the whole sentence: the symptom and, where it names one, the culprit.
+enum class Confidence : uint8_t { certain, likely };
+
+// A finding that another one explains.
+struct Consequence {
+  std::string_view kind;
+  std::string text;
+};
+
 struct Finding {
   std::string_view kind;
-  std::string text;  // one sentence, with the figures
+  std::string text;  // one sentence, with the symptom, its size and the culprit
   std::string meaning;
   std::string advice;
+  std::string next;     // a command that would tell more
+  std::string culprit;  // a method as it is spelled in the source, or empty if the trace does not show one
+  Confidence confidence = Confidence::certain;
+  Period period;
   std::vector<std::string> stack;
   std::optional<Interval> worst;
-  Nanos cost = 0;  // roughly the time that it took from the app, for ranking
+  Nanos cost = 0;                          // roughly the time that it took from the app, for ranking
+  std::vector<std::string> other_methods;  // that have a part in it
+  std::vector<Consequence> consequences;
 };
 
 using Findings = std::vector<Finding>;
@@ -20,6 +35,14 @@ using Findings = std::vector<Finding>;
 struct Note {
   std::string_view section;
   std::string text;
+};
+
+// Something that the rules look for.
+struct Check {
+  enum class Verdict : uint8_t { well, found, unjudged };
+  std::string_view topic;
+  Verdict verdict = Verdict::well;
+  std::string reason;  // why it could not be judged
 };
 
 }  // namespace ep::report

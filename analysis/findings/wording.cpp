@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "analysis/aggregates/distribution.hpp"
+#include "analysis/aggregates/frames.hpp"
+#include "base/units.hpp"
 
 namespace ep::report {
 
@@ -28,7 +29,17 @@ std::string rounded(double number) {
 }
 
 std::string in_method(const std::string& method) {
-  return method.empty() ? "" : " in " + method;
+  return method.empty() ? "" : " in " + as_in_source(method);
+}
+
+std::string size_of(double bytes) {
+  return format_size(static_cast<uint64_t>(std::clamp(bytes, 0.0, 1e18)));
+}
+
+std::string describe_count(const Growth& growth) {
+  return fmt::format("grew from {} to {} in {} ({} a second)", grouped(static_cast<uint64_t>(growth.from)),
+                     grouped(static_cast<uint64_t>(growth.to)), format_duration(growth.period.length()),
+                     rounded(growth.rate()));
 }
 
 double per_second(uint64_t amount, Nanos time) {
@@ -39,8 +50,8 @@ std::string whole_per_second(uint64_t amount, Nanos time) {
   return grouped(static_cast<uint64_t>(std::min(per_second(amount, time), 1e15)));
 }
 
-Nanos cost_of(uint64_t count, Nanos each) {
-  return static_cast<Nanos>(std::min(static_cast<double>(count) * static_cast<double>(each), 1e18));
+Nanos cost_of(uint64_t count, double each) {
+  return static_cast<Nanos>(std::min(static_cast<double>(count) * each, 1e18));
 }
 
 }  // namespace ep::report

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/time.hpp"
+#include "analysis/findings/trends.hpp"
 
 namespace ep::report {
 
@@ -13,10 +13,12 @@ std::string counted(uint64_t number, std::string_view noun);  // 1 wait, 2 waits
 std::string percent(double share);                            // 0.4%, 35%
 std::string rounded(double number);                           // 0.12, 3.4, 567
 std::string in_method(const std::string& method);             // " in Shop.Cart.Add", or nothing
+std::string size_of(double bytes);
+std::string describe_count(const Growth& growth);  // "grew from 3 to 410 in 20s (20.4 a second)"
 
 double per_second(uint64_t amount, Nanos time);
 std::string whole_per_second(uint64_t amount, Nanos time);
 // `count` times `each`, capped so that it cannot overflow.
-Nanos cost_of(uint64_t count, Nanos each);
+Nanos cost_of(uint64_t count, double each);
 
 }  // namespace ep::report

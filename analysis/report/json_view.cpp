@@ -246,15 +246,24 @@ class JsonView {
   Json finding(const Finding& found) const {
     Json json{{"kind", found.kind},
               {"text", found.text},
+              {"culprit", found.culprit},
+              {"confidence", found.confidence == Confidence::certain ? "certain" : "likely"},
+              {"since", rfc3339(found.period.since + utc_offset_)},
+              {"since_ms", in_ms(found.period.since - start_)},
+              {"next", found.next},
               {"meaning", found.meaning},
               {"advice", found.advice},
               {"stack", found.stack}};
+    json["consequences"] = list_of(found.consequences, SIZE_MAX, [](const Consequence& effect) {
+      return Json{{"kind", effect.kind}, {"text", effect.text}};
+    });
     if (found.worst) json["worst"] = interval(*found.worst);
     return json;
   }
 
   Json process(const ProcessReport& one) {
     start_ = one.start;
+    utc_offset_ = one.utc_offset;
     Json json{{"pid", one.pid},
               {"instance", one.instance},
               {"name", one.name},
@@ -269,6 +278,12 @@ class JsonView {
               {"events", one.events},
               {"lost", one.losses.events}};
     json["findings"] = list_of(one.findings, SIZE_MAX, [&](const Finding& found) { return finding(found); });
+    json["checks"] = list_of(one.checks, SIZE_MAX, [](const Check& check) {
+      constexpr auto verdicts = std::to_array({"well", "found", "unjudged"});
+      return Json{{"topic", check.topic},
+                  {"verdict", verdicts.at(static_cast<size_t>(check.verdict))},
+                  {"reason", check.reason}};
+    });
     const auto note = [](const Note& remark) {
       return Json{{"section", remark.section}, {"text", remark.text}};
     };
@@ -330,6 +345,7 @@ class JsonView {
   PageDetail detail_;
   bool for_page_;
   Timestamp start_ = 0;
+  Nanos utc_offset_ = 0;
 };
 
 }  // namespace

@@ -73,15 +73,38 @@ class TextView {
 
   void findings(const ProcessReport& one) {
     heading("Findings");
-    if (one.findings.empty()) line("  None: nothing in this trace stands out.");
+    if (one.findings.empty()) {
+      const bool judged = std::ranges::count(one.checks, Check::Verdict::well, &Check::verdict) > 0;
+      line("  None: {}.",
+           judged ? "nothing stands out in what could be judged" : "this trace has too little to judge");
+    }
     size_t rank = 0;
     for (const Finding& found : one.findings) {
       if (rank > 0) line("");
       paragraph(fmt::format("{:>3}. ", ++rank), found.text);
+      line("     Since {}Z (+{:.1f}s); {}{}.", rfc3339(found.period.since + one.utc_offset).substr(0, 19),
+           ratio(found.period.since - one.start, second),
+           found.confidence == Confidence::certain ? "certain" : "likely",
+           found.culprit.empty() ? "" : "; culprit: " + found.culprit);
+      for (const Consequence& effect : found.consequences) paragraph("     Led to: ", effect.text);
       paragraph("     ", found.meaning);
       paragraph("     Try: ", found.advice);
+      line("     Next: {}", found.next);
       for (const std::string& frame : top(found.stack, 6)) line("       at {}", frame);
       if (found.worst) line("     Worst at +{:.3f}s.", ratio(found.worst->start - one.start, second));
+    }
+  }
+
+  void checks(const std::vector<Check>& all) {
+    heading("What was looked for");
+    std::vector<std::string> well;
+    for (const Check& check : all) {
+      if (check.verdict == Check::Verdict::well) well.emplace_back(check.topic);
+    }
+    if (!well.empty()) paragraph("  Found well: ", join(well, ", ") + ".");
+    for (const Check& check : all) {
+      if (check.verdict == Check::Verdict::unjudged)
+        paragraph("  Not judged: ", fmt::format("{}: {}.", check.topic, check.reason));
     }
   }
 
@@ -227,6 +250,7 @@ class TextView {
          one.open_files == 0 ? "" : fmt::format(", {} still being written", one.open_files),
          one.losses.cut_files == 0 ? "" : fmt::format(", {} cut short", one.losses.cut_files));
     findings(one);
+    checks(one.checks);
     if (!one.caveats.empty()) heading("Limits of these figures");
     for (const Note& caveat : one.caveats) paragraph("  ", caveat.text);
     thread_groups(one.thread_groups);

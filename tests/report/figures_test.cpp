@@ -41,7 +41,7 @@ TEST_CASE("a throttled storm gets its size from the counters, and its gap names 
                  "of the 301 that were recorded, 301 were Oops, chiefly in Shop.Cart.Add"));
   CHECK(text_in(process["findings"], "kind", "lost_events") ==
         "The trace is incomplete: the policy deep was off for 19s (throttled; its commonest event is "
-        "ExceptionThrown). It has 301 of the 1,000,000 throws that the runtime counted.");
+        "ExceptionThrown); it has 301 of the 1,000,000 throws that the runtime counted.");
 }
 
 TEST_CASE("lock waits are rated over the time that was recorded, and the counter alone finds a storm") {
@@ -59,7 +59,7 @@ TEST_CASE("lock waits are rated over the time that was recorded, and the counter
   deep.exception(20 * second, "Oops");
   deep.save(folder / "deep.nettrace");
   const Json finding = row_with(process_in({folder.path()})["findings"], "kind", "hot_lock");
-  CHECK(glob_match("*80,000 times*Lock events cover 2s of the trace*Shop.Cache.Get*",
+  CHECK(glob_match("*80,000 times*lock events cover 2s of the trace*Shop.Cache.Get*",
                    finding["text"].get<std::string>()));
   CHECK(contains(finding["meaning"].get<std::string>(), "On average 1.0 threads"));
 }

@@ -70,8 +70,10 @@ void MadeTrace::exception(Nanos at, const std::string& type, const Methods& stac
   add_runtime(80, payload, at, 1, stack);
 }
 
-void MadeTrace::lock_start(Nanos at, uint64_t thread, const Methods& stack, uint64_t holder) {
-  Buffer payload(19);
+void MadeTrace::lock_start(Nanos at, uint64_t thread, const Methods& stack, uint64_t holder, uint64_t lock) {
+  Buffer payload(3);
+  put<uint64_t>(payload, lock);
+  put<uint64_t>(payload, 0);
   put<uint64_t>(payload, holder);
   add_runtime(81, payload, at, thread, stack);
 }
@@ -82,12 +84,23 @@ void MadeTrace::lock_stop(Nanos at, uint64_t thread, Nanos waited) {
   add_runtime(91, payload, at, thread);
 }
 
-void MadeTrace::collection(Nanos at, Nanos suspending, Nanos collecting) {
+void MadeTrace::collection(Nanos at, Nanos suspending, Nanos collecting, uint32_t reason) {
   add_runtime(9, words({1, 0}), at, 1);
   add_runtime(8, words({}), at + suspending, 1);
-  add_runtime(1, words({1, 2, 0, 0}), at + suspending, 1);
+  add_runtime(1, words({1, 2, reason, 0}), at + suspending, 1);
   add_runtime(7, words({}), at + suspending + collecting, 1);
   add_runtime(3, words({}), at + suspending + collecting, 1);
+}
+
+void MadeTrace::heap_after_collection(Nanos at, uint64_t bytes, uint32_t memory_load) {
+  collection(at, 0, 0);
+  Buffer sizes;
+  put<uint64_t>(sizes, bytes);
+  sizes.resize(110);
+  add_runtime(4, sizes, at, 1);
+  Buffer history(34);
+  put<uint32_t>(history, memory_load);
+  add_runtime(205, history, at, 1);
 }
 
 void MadeTrace::cpu(Nanos at, uint64_t thread, Nanos weight, const Methods& stack,

@@ -17,9 +17,11 @@ class MadeTrace {
   void gap(const nettrace::Gap& gap);
   void exception(Nanos at, const std::string& type, const Methods& stack = {},
                  const std::string& message = "");
-  void lock_start(Nanos at, uint64_t thread, const Methods& stack, uint64_t holder = 0);
+  void lock_start(Nanos at, uint64_t thread, const Methods& stack, uint64_t holder = 0, uint64_t lock = 0);
   void lock_stop(Nanos at, uint64_t thread, Nanos waited = 0);
-  void collection(Nanos at, Nanos suspending, Nanos collecting);
+  void collection(Nanos at, Nanos suspending, Nanos collecting, uint32_t reason = 0);
+  // A full collection that takes no time. `memory_load` is a percentage.
+  void heap_after_collection(Nanos at, uint64_t bytes, uint32_t memory_load = 0);
   void cpu(Nanos at, uint64_t thread, Nanos weight, const Methods& stack, const std::string& activity = "");
   void wait(Nanos at, Nanos length, uint64_t thread, const Methods& stack);
   void wall(Nanos at, uint64_t thread, Nanos weight, const Methods& stack);

@@ -82,7 +82,7 @@ function checkHostileText() {
 
 function checkEverySection() {
   expect(all("section").map((section) => section.id).join(" "),
-    "findings threads timeline cpu blocked gc allocations locks pool exceptions jit startup missing");
+    "findings checks threads timeline cpu blocked gc allocations locks pool exceptions jit startup missing");
   for (const control of all(".opener, .more")) control.click();
   for (const control of all(".jump").slice(0, 40)) control.click();
   for (const control of all("th button")) control.click();

@@ -1,4 +1,5 @@
 #include "analysis/aggregates/collector.hpp"
+#include "analysis/aggregates/site_tracks.hpp"
 #include "base/units.hpp"
 
 namespace ep::report {
@@ -25,6 +26,7 @@ class AllocationCollector : public Collector {
 
   Workspace& work_;
   std::map<std::pair<NameId, NameId>, Site> sites_;  // by type and method
+  SiteTracks tracks_{work_.tree, work_.names, work_.new_track()};
   bool ticked_tiny_ = false;
   bool ticked_big_ = false;
 };
@@ -37,8 +39,10 @@ void AllocationCollector::observe(const nettrace::Event& event) {
   if (event.type->kind == nettrace::Kind::allocation_tick && allocation.on_small_object_heap)
     (allocation.object_size >= 8 * kibibyte ? ticked_big_ : ticked_tiny_) = true;
   const StackId stack = work_.stack_of(event);
-  Site& site = bounded_entry(sites_, {work_.names.intern_utf16(allocation.type), work_.tree[stack].site},
-                             {Names::other, Names::other}, 10'000);
+  const NameId type = work_.names.intern_utf16(allocation.type);
+  tracks_.add(event.time, static_cast<double>(allocation.bytes), stack,
+              allocation.on_small_object_heap ? Callee::allocator : Callee::large_allocator, type);
+  Site& site = bounded_entry(sites_, {type, work_.tree[stack].site}, {Names::other, Names::other}, 10'000);
   site.stack = stack;
   accumulate(site.bytes, static_cast<int64_t>(allocation.bytes));
   accumulate(work_.result.allocations.bytes, static_cast<int64_t>(allocation.bytes));
@@ -49,6 +53,7 @@ void AllocationCollector::finish() {
   AllocationSection& section = work_.result.allocations;
   section.observed =
       work_.coverage.collected({nettrace::Kind::allocation_tick, nettrace::Kind::allocation_sampled});
+  work_.result.history.allocation_sites = tracks_.take();
   section.may_be_skewed = ticked_tiny_ && ticked_big_;
   std::vector<std::pair<std::pair<NameId, NameId>, Site>> largest(sites_.begin(), sites_.end());
   keep_largest(largest, [](const auto& entry) { return entry.second.bytes; });

@@ -1,4 +1,5 @@
 #include "analysis/aggregates/collector.hpp"
+#include "analysis/aggregates/site_tracks.hpp"
 #include "analysis/profile/activity_tracker.hpp"
 #include "analysis/profile/tick_length.hpp"
 #include "analysis/profile/wait_frames.hpp"
@@ -28,6 +29,7 @@ class CpuCollector : public Collector {
   Workspace& work_;
   bool trusts_marks_;
   StackTimes running_;
+  SiteTracks sites_{work_.tree, work_.names, work_.new_track()};
   analysis::ActivityTracker tracker_;
   bool has_activity_events_ = false;
   std::map<NameId, int64_t> activities_;
@@ -61,7 +63,9 @@ void CpuCollector::on_sample(const nettrace::Event& event) {
     return work_.is_recorded_at(began_in, event.time);
   };
   const auto* compiling = work_.compilations.innermost(event.thread);
-  const bool in_runtime = (compiling != nullptr && goes_on(compiling->origin)) || goes_on(thread.collecting);
+  const bool compiles = compiling != nullptr && goes_on(compiling->origin);
+  const bool collects = goes_on(thread.collecting);
+  const bool in_runtime = compiles || collects;
   const bool in_lock = thread.lock && goes_on(thread.lock->file);
   const bool in_wait = thread.wait && goes_on(thread.wait->file);
   if (is_wall_time && ((waits && !in_runtime) || in_lock || in_wait)) {
@@ -74,6 +78,10 @@ void CpuCollector::on_sample(const nettrace::Event& event) {
   if (adds_only_waits) return;
 
   running_.add(stack, sample.weight);
+  Callee callee = leaf.callee;
+  if (compiles && callee != Callee::assembly_loader) callee = Callee::jit;
+  if (collects) callee = thread.forced_collection ? Callee::gc_collect : Callee::allocator;
+  if (!in_lock) sites_.add(event.time, static_cast<double>(sample.weight), stack, callee);
   const Interval stood_for{event.time - sample.weight, sample.weight};
   cpu.series.spread(stood_for);
   if (!thread.cpu_series.values().empty() || charted_threads_++ < max_charted_threads)
@@ -93,6 +101,7 @@ void CpuCollector::on_sample(const nettrace::Event& event) {
 void CpuCollector::finish() {
   CpuSection& cpu = work_.result.cpu;
   cpu.profile = work_.tree.profile(running_, CallTree::Blame::innermost);
+  work_.result.history.cpu_sites = sites_.take();
   cpu.activities = work_.tallies(activities_);
   cpu.observed = work_.coverage.collected({nettrace::Kind::sample});
 }

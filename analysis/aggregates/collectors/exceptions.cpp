@@ -41,6 +41,9 @@ class ExceptionCollector : public Collector {
   analysis::RethrowDetector rethrows_;
   std::map<NameId, Throws> types_;
   std::map<std::pair<NameId, NameId>, Site> sites_;  // by type and method
+  const Site* last_site_ = nullptr;
+  NameId last_type_ = Names::none;
+  Timestamp last_time_ = 0;
   Interval second_{-second, second};
   uint64_t in_second_ = 0;
 };
@@ -57,6 +60,7 @@ void ExceptionCollector::observe(const nettrace::Event& event) {
   const StackId stack = work_.stack_of(event);
   Throws& throws = bounded_entry(types_, type, Names::other);
   if (rethrows_.is_rethrow(last_.hash, last_.marked_rethrown || work_.tree[stack].throws_captured)) {
+    if (type == last_type_) last_time_ = event.time;
     ++throws.rethrows;
     ++work_.result.exceptions.rethrows;
     return;
@@ -67,6 +71,9 @@ void ExceptionCollector::observe(const nettrace::Event& event) {
     site.stack = stack;
     site.message = Names::bounded(to_utf8(analysis::decode_exception(event).message));
   }
+  last_site_ = &site;
+  last_type_ = type;
+  last_time_ = event.time;
 
   ExceptionSection& section = work_.result.exceptions;
   ++section.count;
@@ -83,6 +90,14 @@ void ExceptionCollector::observe(const nettrace::Event& event) {
 
 void ExceptionCollector::finish() {
   work_.result.exceptions.observed = work_.time_covered(nettrace::Kind::exception_thrown);
+  if (last_site_ != nullptr) {
+    work_.result.exceptions.last = LastException{last_time_,
+                                                 {.type = work_.names[last_type_],
+                                                  .count = last_site_->count,
+                                                  .method = work_.names[work_.tree[last_site_->stack].site],
+                                                  .message = last_site_->message,
+                                                  .stack = work_.tree.frames(last_site_->stack)}};
+  }
   std::vector<std::pair<NameId, Throws>> commonest(types_.begin(), types_.end());
   keep_largest(commonest, [](const auto& entry) { return entry.second.count; });
   for (const auto& [type, throws] : commonest) {

@@ -6,8 +6,10 @@ namespace {
 
 class GcCollector : public Collector {
  public:
-  explicit GcCollector(Workspace& work) : work_(work), gc_(work.result.gc) {
+  explicit GcCollector(Workspace& work) : work_(work), gc_(work.result.gc), history_(work.result.history) {
     gc_.pause_series = gc_.heap_series = work.new_series();
+    history_.heap_after_gc = history_.collections = history_.full_collections = history_.forced_collections =
+        history_.large_object_collections = work.new_track();
   }
 
   bool reads(const nettrace::EventType& type) const override {
@@ -19,13 +21,14 @@ class GcCollector : public Collector {
   void finish() override;
 
  private:
-  void on_start(const analysis::GcStart& start);
+  void on_start(const nettrace::Event& event);
   void on_heap_stats(const nettrace::Event& event);
   void on_suspension(const nettrace::Event& event);
   void add_pause(const analysis::Pause& pause, uint64_t thread);
 
   Workspace& work_;
   GcSection& gc_;
+  History& history_;
   analysis::PauseTracker pauses_;
   std::map<NameId, int64_t> reasons_;
   std::string cause_;        // of the first collection in the current pause
@@ -34,12 +37,18 @@ class GcCollector : public Collector {
 };
 
 void GcCollector::observe(const nettrace::Event& event) {
-  if (event.type->kind == nettrace::Kind::gc_start) return on_start(analysis::decode_gc_start(event));
+  if (event.type->kind == nettrace::Kind::gc_start) return on_start(event);
   if (event.type->kind == nettrace::Kind::gc_heap_stats) return on_heap_stats(event);
   on_suspension(event);
 }
 
-void GcCollector::on_start(const analysis::GcStart& start) {
+void GcCollector::on_start(const nettrace::Event& event) {
+  const analysis::GcStart start = analysis::decode_gc_start(event);
+  history_.collections.add(event.time, 1);
+  if (start.generation == 2) history_.full_collections.add(event.time, 1);
+  if (start.is_induced) history_.forced_collections.add(event.time, 1);
+  if (start.for_large_object) history_.large_object_collections.add(event.time, 1);
+  work_.threads[collecting_thread_].forced_collection = start.is_induced;
   ++gc_.collections;
   ++gc_.generations.at(start.generation);
   ++reasons_[work_.names.intern(start.reason)];
@@ -53,6 +62,7 @@ void GcCollector::on_heap_stats(const nettrace::Event& event) {
   const uint64_t bytes = analysis::decode_heap_bytes(event);
   if (bytes > max_believable_bytes) return;
   gc_.peak_heap = std::max(gc_.peak_heap, static_cast<int64_t>(bytes));
+  history_.heap_after_gc.lower(event.time, static_cast<double>(bytes));
   gc_.heap_series.raise(event.time, static_cast<double>(bytes));
 }
 

@@ -14,7 +14,7 @@ class LossCollector : public Collector {
   }
 
   void observe(const nettrace::Event& event) override {
-    add(work_.reader.file().process.policy, nettrace::decode_gap(event));
+    add(work_.reader.file().process.policy, nettrace::decode_gap(event), event.time);
   }
 
   void finish() override {
@@ -22,7 +22,7 @@ class LossCollector : public Collector {
     for (const analysis::TraceFile& file : work_.process.files) {
       // Our own files are skipped, because their losses have already been counted from their Gap events.
       if (!file.is_ours && file.lost > 0 && file.first <= result.end && file.last >= result.start)
-        add("", {nettrace::GapReason::runtime_buffer, file.lost});
+        add("", {nettrace::GapReason::runtime_buffer, file.lost}, file.first);
     }
     for (const auto& [key, loss] : causes_) result.losses.causes.push_back(loss);
     keep_largest(result.losses.causes, [](const Loss& loss) { return std::pair(loss.off, loss.events); });
@@ -30,9 +30,10 @@ class LossCollector : public Collector {
   }
 
  private:
-  void add(const std::string& policy, const nettrace::Gap& gap) {
+  void add(const std::string& policy, const nettrace::Gap& gap, Timestamp time) {
     const NameId name = work_.names.intern(policy);
     Loss& loss = causes_.try_emplace({name, gap.reason}, Loss{work_.names[name], gap.reason}).first->second;
+    loss.since = std::min(loss.since, time - std::min(gap.length, time - work_.result.start));
     loss.events += gap.events;
     accumulate(loss.off, gap.length);
     work_.result.losses.events += gap.events;

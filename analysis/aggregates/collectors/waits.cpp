@@ -1,4 +1,5 @@
 #include "analysis/aggregates/collector.hpp"
+#include "analysis/aggregates/lock_owners.hpp"
 #include "analysis/aggregates/thread_groups.hpp"
 
 namespace ep::report {
@@ -24,7 +25,7 @@ class WaitCollector : public Collector {
   bool reads(const nettrace::EventType& type) const override {
     using enum nettrace::Kind;
     return is_one_of(type, contention_start, contention_stop, wait_start, wait_stop, task_wait_begin,
-                     task_wait_end, thread_created);
+                     task_wait_end, thread_created, sample);
   }
   void observe(const nettrace::Event& event) override;
   void forget_unfinished() override;
@@ -35,11 +36,16 @@ class WaitCollector : public Collector {
     Distribution wait;
     StackId longest = 0;
     std::map<uint64_t, Nanos> holders;
+    Nanos contended = 0;
+    std::map<NameId, Nanos> holder_methods;
   };
   using Sites = std::map<NameId, Site>;
 
   void on_thread_created(const nettrace::Event& event);
+  void on_sample(const nettrace::Event& event);
   void on_lock_start(const nettrace::Event& event);
+  void leave_lock(Thread& thread, Timestamp time);
+  void list_open_waits();
   void on_lock_stop(const nettrace::Event& event);
   void on_wait_start(const nettrace::Event& event);
   void on_wait_stop(const nettrace::Event& event);
@@ -51,6 +57,7 @@ class WaitCollector : public Collector {
   Workspace& work_;
   bool owners_are_managed_;
   std::unordered_map<uint64_t, uint32_t> os_ids_;  // by managed id, which a later thread may use again
+  LockOwners owners_;
   Sites lock_sites_;
   Sites wait_sites_;
 };
@@ -60,6 +67,8 @@ void WaitCollector::observe(const nettrace::Event& event) {
   switch (event.type->kind) {
     case thread_created:
       return on_thread_created(event);
+    case sample:
+      return on_sample(event);
     case contention_start:
       return on_lock_start(event);
     case contention_stop:
@@ -80,8 +89,22 @@ void WaitCollector::on_thread_created(const nettrace::Event& event) {
   os_ids_[created.managed_id] = created.os_id;
 }
 
+// Notes what a thread does while others wait for a lock that it holds.
+void WaitCollector::on_sample(const nettrace::Event& event) {
+  const Thread& thread = work_.threads[event.thread];
+  const LockOwners::Lock* held = thread.latest_lock == 0 ? nullptr : owners_.find(thread.latest_lock);
+  if (held == nullptr || held->owner != thread.id || thread.lock) return;
+  const StackId stack = work_.tree.intern(event, work_.reader.namer(), &work_.reader.file());
+  Site& site = bounded_entry(lock_sites_, held->site, Names::other);
+  const nettrace::Sample sample = nettrace::decode_sample(event);
+  const bool has_weight = sample.measure != nettrace::Sample::Measure::unweighted;
+  accumulate(bounded_entry(site.holder_methods, work_.tree[stack].site, Names::other, 200),
+             has_weight ? sample.weight : work_.reader.file().header.sampling_interval);
+}
+
 void WaitCollector::on_lock_start(const nettrace::Event& event) {
-  uint64_t holder = analysis::decode_contention_start(event).owner;
+  const analysis::ContentionStart start = analysis::decode_contention_start(event);
+  uint64_t holder = start.owner;
   if (holder != 0 && owners_are_managed_) {
     const auto known = os_ids_.find(holder);
     const bool is_matched = known != os_ids_.end() && known->second != 0;
@@ -89,7 +112,23 @@ void WaitCollector::on_lock_start(const nettrace::Event& event) {
     if (!is_matched) work_.result.locks.has_unmatched_holders = true;
   }
   const StackId stack = work_.stack_of(event);
-  work_.threads[event.thread].lock = {event.time, stack, holder, event.type->kind, &work_.reader.file()};
+  const NameId method = work_.tree[stack].site;
+  Thread& thread = work_.threads[event.thread];
+  leave_lock(thread, event.time);
+  thread.lock = {event.time, stack, holder, event.type->kind, &work_.reader.file(), start.lock};
+  const uint64_t known_holder = (holder & managed_holder) == 0 ? holder : 0;
+  accumulate(bounded_entry(lock_sites_, method, Names::other).contended,
+             owners_.begin_wait(start.lock, known_holder, method, event.time));
+  const auto known = work_.threads.all().find(known_holder);
+  if (known != work_.threads.all().end()) known->second.latest_lock = start.lock;
+}
+
+// Takes the thread off its lock's waiters. It is then assumed to hold the lock.
+void WaitCollector::leave_lock(Thread& thread, Timestamp time) {
+  if (!thread.lock || thread.lock->lock_id == 0) return;
+  thread.latest_lock = std::exchange(thread.lock->lock_id, 0);
+  accumulate(bounded_entry(lock_sites_, work_.tree[thread.lock->stack].site, Names::other).contended,
+             owners_.end_wait(thread.latest_lock, thread.id, time));
 }
 
 void WaitCollector::on_lock_stop(const nettrace::Event& event) {
@@ -134,12 +173,14 @@ void WaitCollector::on_wait_stop(const nettrace::Event& event) {
 void WaitCollector::end_if_unrecorded(TimeCategory category, Thread& thread, Timestamp time) {
   std::optional<Thread::Wait>& wait = category == TimeCategory::lock ? thread.lock : thread.wait;
   if (!wait || time <= work_.coverage.recording_end(*wait->file)) return;
+  if (category == TimeCategory::lock) leave_lock(thread, work_.coverage.recording_end(*wait->file));
   if (!is_still_waiting(wait)) wait.reset();
   end_wait(category, thread, time);
 }
 
 void WaitCollector::end_wait(TimeCategory category, Thread& thread, Timestamp time) {
   const bool is_lock = category == TimeCategory::lock;
+  if (is_lock) leave_lock(thread, time);
   const std::optional<Thread::Wait> wait = std::exchange(is_lock ? thread.lock : thread.wait, std::nullopt);
   if (!wait) return;
   // The event that ends it may belong to a later run of a timed policy.
@@ -161,7 +202,10 @@ void WaitCollector::end_wait(TimeCategory category, Thread& thread, Timestamp ti
 
 void WaitCollector::forget_unfinished() {
   for (auto& [id, thread] : work_.threads.all()) {
-    if (thread.lock && work_.is_of_current_policy(thread.lock->file)) thread.lock.reset();
+    if (thread.lock && work_.is_of_current_policy(thread.lock->file)) {
+      owners_.end_wait(thread.lock->lock_id, 0, thread.lock->start);
+      thread.lock.reset();
+    }
     if (thread.wait && work_.is_of_current_policy(thread.wait->file)) thread.wait.reset();
   }
 }
@@ -176,7 +220,9 @@ std::string WaitCollector::describe_holder(uint64_t holder) const {
 void WaitCollector::list_sites(const Sites& sites, WaitSection& section) const {
   std::vector<const Sites::value_type*> longest;
   longest.reserve(sites.size());
-  for (const auto& entry : sites) longest.push_back(&entry);
+  for (const auto& entry : sites) {
+    if (entry.second.wait.count() > 0) longest.push_back(&entry);
+  }
   keep_largest(longest, [](const auto* entry) { return entry->second.wait.total(); });
   for (const auto* entry : longest) {
     const auto& [method, site] = *entry;
@@ -184,13 +230,35 @@ void WaitCollector::list_sites(const Sites& sites, WaitSection& section) const {
     for (const auto& [holder, time] : site.holders) {
       if (holder != 0) row.holders.push_back({describe_holder(holder), time});
     }
+    row.contended = site.contended;
+    for (const auto& [holder_method, time] : site.holder_methods) {
+      accumulate(row.holder_sampled, time);
+      if (time > row.holder_method.amount) row.holder_method = {work_.names[holder_method], time};
+    }
     keep_largest(row.holders, &Tally::amount, 5);
     section.sites.push_back(std::move(row));
   }
 }
 
+void WaitCollector::list_open_waits() {
+  constexpr size_t max_open_waits = 1000;
+  std::vector<OpenWait>& open = work_.result.locks.open;
+  for (const auto& [id, thread] : work_.threads.all()) {
+    if (!is_still_waiting(thread.lock)) continue;
+    const Thread::Wait& wait = *thread.lock;
+    const LockOwners::Lock* lock = owners_.find(wait.lock_id);
+    open.push_back({.interval = {wait.start, work_.coverage.recording_end(*wait.file) - wait.start, id},
+                    .lock = wait.lock_id,
+                    .holder = lock == nullptr ? 0 : lock->owner,
+                    .method = work_.names[work_.tree[wait.stack].site],
+                    .stack = work_.tree.frames(wait.stack)});
+  }
+  keep_largest(open, [](const OpenWait& wait) { return wait.interval.length; }, max_open_waits);
+}
+
 void WaitCollector::finish() {
   Aggregates& result = work_.result;
+  list_open_waits();
   for (auto& [id, thread] : work_.threads.all()) {
     if (is_still_waiting(thread.lock)) end_wait(TimeCategory::lock, thread, result.end);
     if (is_still_waiting(thread.wait)) end_wait(TimeCategory::wait, thread, result.end);

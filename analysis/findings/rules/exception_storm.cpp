@@ -1,4 +1,5 @@
 #include "analysis/aggregates/totals.hpp"
+#include "analysis/findings/next_steps.hpp"
 #include "analysis/findings/rules.hpp"
 #include "analysis/findings/wording.hpp"
 
@@ -8,7 +9,12 @@ Findings find_exception_storm(const Aggregates& process) {
   constexpr Nanos cost_of_one = 20 * microsecond;
   const CounterTotal all = all_exceptions(process);
   const bool steady = all.total >= 1000 && per_second(all.total, all.observed) >= 100;
-  if (!steady && all.peak_per_second < 1000) return {};
+  const auto rise = all.total >= 500 ? find_rise(process.history.throw_rate, 40, 5) : std::nullopt;
+  if (!steady && !rise && all.peak_per_second < 1000) return {};
+  Period period{process.start};
+  if (rise || !steady)
+    period = rise ? rise->period : Period{all.peak.start, all.peak.start + all.peak.length};
+  if (!rise && !misses_exceptions(process)) period = around_peak(process.exceptions.series);
 
   const ExceptionSection& recorded = process.exceptions;
   const ExceptionKind top = recorded.kinds.empty() ? ExceptionKind{} : recorded.kinds.front();
@@ -29,6 +35,10 @@ Findings find_exception_storm(const Aggregates& process) {
                      ? "Record the preset exceptions to see their types."
                      : fmt::format("Fix the cause (\"{}\"), or use a Try method where failure is expected.",
                                    top.message),
+       .next = top.method.empty() ? record_next(process, "--preset exceptions")
+                                  : profile_next(process, "exceptions", period.since),
+       .culprit = top.method.empty() ? top.type : as_in_source(top.method),
+       .period = period,
        .stack = top.stack,
        .worst = all.peak,
        .cost = cost_of(all.total, cost_of_one)}};

@@ -1,4 +1,5 @@
 #include "analysis/aggregates/totals.hpp"
+#include "analysis/findings/next_steps.hpp"
 #include "analysis/findings/notes.hpp"
 #include "analysis/findings/rules.hpp"
 #include "analysis/findings/wording.hpp"
@@ -15,6 +16,17 @@ bool is_hot(const Distribution& wait, Nanos observed) {
 std::string lock_advice(const Aggregates& process, const std::string& method) {
   return method.empty() ? how_to_get_stacks(process, "contention")
                         : "Move I/O, sleeps and slow work out of the lock, or split it by key.";
+}
+
+// What the holder did while others waited. CPU samples miss a holder that is not running.
+std::string describe_holding(const Aggregates& process, const WaitSite& site) {
+  if (site.contended < second || site.holders.empty()) return "";
+  if (!site.holder_method.name.empty() && ratio(site.holder_method.amount, site.contended) >= 0.1)
+    return ", while the holder was" + in_method(site.holder_method.name);
+  const bool was_sampled = process.cpu.observed >= process.locks.observed / 2 && !process.blocked_is_sampled;
+  return was_sampled && ratio(site.holder_sampled, site.contended) < 0.05
+             ? ", while the holder was not running but asleep, blocked or waiting for I/O"
+             : "";
 }
 
 std::string describe_waits(const WaitSite& site) {
@@ -34,19 +46,23 @@ Finding hot_site(const Aggregates& process, const WaitSite& site) {
   const Nanos observed = process.locks.observed;
   const bool is_partial = misses_lock_waits(process);
   const std::string lead =
-      is_partial ? fmt::format("{}. Lock events cover {} of the trace, and in that time threads",
+      is_partial ? fmt::format("{}; lock events cover {} of the trace, and in that time threads",
                                describe_counter(process.counters.lock_waits), format_duration(observed))
                  : "Threads";
   const double unseen = is_partial ? std::max(ratio(process.counters.lock_waits.observed, observed), 1.0) : 1;
   return {.kind = "hot_lock",
-          .text = fmt::format("{} waited {}.", lead, describe_waits(site)),
+          .text = fmt::format("{} waited {}{}.", lead, describe_waits(site), describe_holding(process, site)),
           .meaning = fmt::format(
               "On average {} threads were waiting for this lock at once. More cores will not help.",
               rounded(ratio(site.wait.total(), observed))),
           .advice = lock_advice(process, site.method),
+          .next = site.method.empty() ? record_next(process, "--preset contention") : stacks_next(process),
+          .culprit = as_in_source(site.method),
+          .period = around_peak(process.locks.series),
           .stack = site.stack,
           .worst = site.wait.longest(),
-          .cost = static_cast<Nanos>(std::min(static_cast<double>(site.wait.total()) * unseen, 1e18))};
+          .cost = static_cast<Nanos>(std::min(static_cast<double>(site.wait.total()) * unseen, 1e18)),
+          .other_methods = {as_in_source(site.holder_method.name)}};
 }
 
 Finding counted_waits(const Aggregates& process) {
@@ -62,9 +78,13 @@ Finding counted_waits(const Aggregates& process) {
       .meaning =
           "The count is the runtime's own. Each wait puts a thread to sleep, and more cores will not help.",
       .advice = lock_advice(process, top.method),
+      .next = record_next(process, "--preset contention"),
+      .culprit = as_in_source(top.method),
+      .confidence = top.method.empty() ? Confidence::certain : Confidence::likely,
+      .period = {top.wait.count() == 0 ? counter.peak.start : around_peak(process.locks.series).since},
       .stack = top.stack,
       .worst = counter.peak,
-      .cost = cost_of(counter.total, std::max(top.wait.average(), least_cost_of_one))};
+      .cost = cost_of(counter.total, static_cast<double>(std::max(top.wait.average(), least_cost_of_one)))};
 }
 
 }  // namespace

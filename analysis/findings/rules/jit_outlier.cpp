@@ -1,3 +1,4 @@
+#include "analysis/findings/next_steps.hpp"
 #include "analysis/findings/rules.hpp"
 #include "analysis/findings/wording.hpp"
 #include "base/units.hpp"
@@ -35,6 +36,9 @@ Findings find_jit_outliers(const Aggregates& process) {
                              format_duration(process.jit.compile.percentile(50))),
          .meaning = "The first call of a method waits for its compilation; later tiers only take CPU.",
          .advice = "Split the method, precompile it with ReadyToRun, or call it once before taking traffic.",
+         .next = read_next(process, "report", since_option(process, slow.interval.start)),
+         .culprit = as_in_source(slow.method),
+         .period = {slow.interval.start, slow.interval.start + slow.interval.length},
          .worst = slow.interval,
          .cost = own_time});
   }

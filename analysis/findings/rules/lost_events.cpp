@@ -1,4 +1,7 @@
+#include <algorithm>
+
 #include "analysis/aggregates/totals.hpp"
+#include "analysis/findings/next_steps.hpp"
 #include "analysis/findings/rules.hpp"
 #include "analysis/findings/wording.hpp"
 #include "base/text.hpp"
@@ -74,23 +77,25 @@ Findings find_losses(const Aggregates& process) {
   for (size_t index = 0; index < std::min(causes.size(), max_of_one_kind); ++index)
     parts.push_back(describe_loss(causes[index]));
   if (causes.size() > parts.size()) parts.push_back(counted(causes.size() - parts.size(), "more cause"));
-  std::string text = "The trace is incomplete: " + join(parts, "; ") + ".";
+  std::string text = "The trace is incomplete: " + join(parts, "; ");
   if (misses_exceptions(process)) {
-    text += fmt::format(" It has {} of the {} that the runtime counted.",
+    text += fmt::format("; it has {} of the {} that the runtime counted",
                         grouped(process.exceptions.count + process.exceptions.rethrows),
                         counted(process.counters.throws.total, "throw"));
   }
   if (misses_lock_waits(process)) {
-    text += fmt::format(" It has {} of the {} that the runtime counted.", grouped(process.locks.wait.count()),
+    text += fmt::format("; it has {} of the {} that the runtime counted", grouped(process.locks.wait.count()),
                         counted(process.counters.lock_waits.total, "lock wait"));
   }
   const Explanation why = explain(causes.front().reason);
   return {{.kind = "lost_events",
-           .text = std::move(text),
+           .text = text + ".",
            .meaning = fmt::format(
                "{} Totals of those events are too low. Rates leave out the time when recording was off.",
                why.cause),
-           .advice = std::string(why.advice)}};
+           .advice = std::string(why.advice),
+           .next = read_next(process, "info"),
+           .period = {std::max(std::ranges::min(causes, {}, &Loss::since).since, process.start)}}};
 }
 
 }  // namespace ep::report

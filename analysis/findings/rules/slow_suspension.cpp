@@ -1,3 +1,4 @@
+#include "analysis/findings/next_steps.hpp"
 #include "analysis/findings/rules.hpp"
 #include "analysis/findings/wording.hpp"
 #include "base/units.hpp"
@@ -17,6 +18,8 @@ Findings find_slow_suspension(const Aggregates& process) {
           "One thread was slow to stop while all the others stood still. A smaller heap will not help.",
       .advice = "Look for CPU throttling or an overloaded host, long native calls marked "
                 "SuppressGCTransition, and very large array copies.",
+      .next = record_next(process, "--preset gc --cpu"),
+      .period = around_peak(gc.pause_series),
       .worst = gc.suspend.longest(),
       .cost = gc.suspend.total()}};
 }

@@ -1,3 +1,4 @@
+#include "analysis/findings/next_steps.hpp"
 #include "analysis/findings/notes.hpp"
 #include "analysis/findings/rules.hpp"
 #include "analysis/findings/wording.hpp"
@@ -13,6 +14,7 @@ Findings find_top_allocators(const Aggregates& process) {
     const auto bytes = static_cast<uint64_t>(site.bytes);
     const double rate = std::min(per_second(bytes, all.observed), 1e15);
     if (bytes < gibibyte || rate < 100 * mebibyte || ++found > max_of_one_kind) break;
+    const Period period = around_peak(all.series);
     findings.push_back(
         {.kind = "top_allocator",
          .text = fmt::format("{} of {} was allocated{}: {} a second, {} of all allocation.",
@@ -22,6 +24,9 @@ Findings find_top_allocators(const Aggregates& process) {
          .advice = site.method.empty()
                        ? how_to_get_stacks(process, "allocations")
                        : "Reuse the objects (ArrayPool, a cache), or use spans in place of copies.",
+         .next = profile_next(process, "allocations", period.since),
+         .culprit = site.method.empty() ? site.type : as_in_source(site.method),
+         .period = period,
          .stack = site.stack,
          .cost = site.bytes / 2});  // at about 2 GB a second
   }

@@ -1,3 +1,4 @@
+#include "analysis/findings/next_steps.hpp"
 #include "analysis/findings/rules.hpp"
 #include "analysis/findings/wording.hpp"
 
@@ -16,6 +17,8 @@ Findings find_tracing_cost(const Aggregates& process) {
              "The runtime's sampler, which dotnet-trace turns on by default, suspends every thread about "
              "once a millisecond. The app was slower than it is untraced.",
          .advice = "Stop that tool, and sample with a `cpu` policy or `eventpiped record --cpu`.",
+         .next = record_next(process, "--cpu"),
+         .period = {process.start},
          .worst = pauses.longest(),
          .cost = pauses.total()});
   }
@@ -25,7 +28,9 @@ Findings find_tracing_cost(const Aggregates& process) {
         {.kind = "tracing_cost",
          .text = fmt::format("Tracing walked {} stacks a second.", whole_per_second(walks, process.observed)),
          .meaning = "The thread that raises an event spends microseconds on its stack.",
-         .advice = "Put the frequent events in a policy with `stacks: false`."});
+         .advice = "Put the frequent events in a policy with `stacks: false`.",
+         .next = read_next(process, "info"),
+         .period = {process.start}});
   }
   return findings;
 }

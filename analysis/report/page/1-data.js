@@ -13,7 +13,10 @@
  * @typedef {TimeUse & {id: number, name: string, cpu_series: Series}} Thread
  * @typedef {TimeUse & {name: string, threads: number, idle: number, busiest: Thread[]}} Group
  * @typedef {{method: string, wait_ms: Spread, holders: NamedTime[], stack: string[]}} WaitSite
- * @typedef {{kind: string, text: string, meaning: string, advice: string, stack: string[], worst?: Interval}} Finding
+ * @typedef {{kind: string, text: string, meaning: string, advice: string, stack: string[], worst?: Interval,
+ *   culprit: string, confidence: string, since: string, since_ms: number, next: string,
+ *   consequences: {kind: string, text: string}[]}} Finding
+ * @typedef {{topic: string, verdict: "well" | "found" | "unjudged", reason: string}} Check
  * @typedef {Interval & {type: "assembly" | "library" | "milestone", name: string, depth: number}} Step
  * @typedef {{ms: number, served_request: boolean, assembly_load_ms: Spread, jit_ms: Spread, ready_to_run_ms: Spread,
  *   ready_to_run_methods: number, libraries: number, library_uncertainty_ms: number, steps: Step[],
@@ -22,7 +25,7 @@
  * @typedef {{
  *   pid: number, name: string, runtime: string, start: string, duration_ms: number, observed_ms: number,
  *   files: number, open_files: number, cut_files: number, events: number, lost: number,
- *   findings: Finding[], missing: {section: string, text: string}[], thread_groups: Group[],
+ *   findings: Finding[], checks: Check[], missing: {section: string, text: string}[], thread_groups: Group[],
  *   cpu: Profile & {samples: number, estimated: boolean, cores: number, activities: NamedTime[], series: Series},
  *   blocked: Profile & {sampled: boolean}, caveats: {section: string, text: string}[],
  *   gc: {collections: number, generations: number[], reasons: {name: string, count: number}[], pause_ms: Spread,

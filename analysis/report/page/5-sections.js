@@ -1,15 +1,31 @@
 // Each section gives its content, or nothing when the trace has none for it.
 
 /** @param {Process} process @returns {Child[]} */
-function findingsSection({ findings }) {
-  if (findings.length === 0) return [element("p", "better", "Nothing in this trace stands out.")];
+function findingsSection({ findings, checks }) {
+  if (findings.length === 0) {
+    const judged = checks.some(({ verdict }) => verdict === "well");
+    return [judged ? element("p", "better", "Nothing stands out in what could be judged.") : note("This trace has too little to judge.")];
+  }
   return findings.map((finding, index) => element("div", "finding", element("span", "rank", String(index + 1)),
     element("div", "",
       element("p", "claim", finding.text),
+      note([`Since ${finding.since.slice(0, 19).replace("T", " ")} UTC (+${duration(finding.since_ms)})`, finding.confidence,
+        finding.culprit && `culprit: ${finding.culprit}`].filter(Boolean).join(" · ")),
+      ...finding.consequences.map(({ text }) => element("p", "", element("b", "", "Led to: "), text)),
       note(finding.meaning),
       element("p", "", element("b", "", "Try: "), ...withCode(finding.advice)),
+      element("p", "", element("b", "", "Next: "), element("code", "", finding.next)),
       element("div", "evidence", finding.worst && jump("Show the worst moment", finding.worst, `finding ${index + 1}`),
         finding.stack.length > 0 && withStack("Call stack", finding.stack, "soft")))));
+}
+
+/** @param {Process} process @returns {Child[]} */
+function checksSection({ checks }) {
+  const well = checks.filter(({ verdict }) => verdict === "well").map(({ topic }) => topic);
+  const unjudged = checks.filter(({ verdict }) => verdict === "unjudged");
+  return [well.length > 0 && element("p", "", element("b", "", "Found well: "), `${well.join(", ")}.`),
+    element("p", "", element("b", "", "Not judged:")),
+    element("ul", "", ...unjudged.map(({ topic, reason }) => element("li", "", `${topic}: ${reason}.`)))];
 }
 
 /** @param {Process} process @returns {Child[] | false} */

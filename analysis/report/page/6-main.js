@@ -5,6 +5,7 @@ const report = JSON.parse(byId("data").textContent ?? "");
 const SECTIONS = [
   ["baseline", "Baseline", () => report.baseline && baselineSection(report.baseline)],
   ["findings", "Findings", findingsSection],
+  ["checks", "What was looked for", checksSection],
   ["caveats", "Limits of these figures", caveatsSection],
   ["threads", "Thread groups", threadsSection],
   ["timeline", "Timeline", timelineSection],

@@ -1,0 +1,97 @@
+#include "analysis/aggregates/frames.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+namespace ep::report {
+namespace {
+
+bool starts_with_any(std::string_view name, std::initializer_list<std::string_view> starts) {
+  return std::ranges::any_of(starts, [&](std::string_view start) { return name.starts_with(start); });
+}
+
+// Beginnings of names, after "System.".
+constexpr auto managed_callees = std::to_array<std::pair<std::string_view, Callee>>({
+    {"Text.RegularExpressions.", Callee::regex},
+    {"GC.Allocate", Callee::allocator},
+    {"GC.<Allocate", Callee::allocator},
+    {"GC.Collect", Callee::gc_collect},
+    {"GC._Collect", Callee::gc_collect},
+    {"GC.<_Collect", Callee::gc_collect},
+    {"GC.GetTotalMemory", Callee::gc_collect},
+    {"Runtime.InteropServices.Marshal.Alloc", Callee::native_allocator},
+    {"Runtime.InteropServices.NativeMemory.A", Callee::native_allocator},
+    {"Threading.Timer..ctor", Callee::timer},
+    {"Threading.Timer.TimerSetup", Callee::timer},
+    {"Threading.PeriodicTimer..ctor", Callee::timer},
+    {"Timers.Timer.", Callee::timer},
+    {"Reflection.Assembly.Load", Callee::assembly_loader},
+    {"Reflection.Emit.AssemblyBuilder", Callee::assembly_loader},
+    {"Reflection.Emit.RuntimeAssemblyBuilder", Callee::assembly_loader},
+    {"Runtime.Loader.AssemblyLoadContext", Callee::assembly_loader},
+    {"Xml.Serialization.XmlSerializer..ctor", Callee::assembly_loader},
+    {"Threading.Thread.Start", Callee::thread_start},
+    {"Threading.Thread..ctor", Callee::thread_start},
+    {"Threading.Tasks.Task.InternalWait", Callee::task_wait},
+    {"Threading.Tasks.Task.SpinThenBlockingWait", Callee::task_wait},
+});
+
+}  // namespace
+
+bool is_framework(std::string_view name) {
+  // dynamicClass holds generated code, such as a compiled regular expression.
+  return starts_with_any(
+             name, {"System.", "Microsoft.", "Interop", "Internal.", "dynamicClass.", "Newtonsoft.Json.",
+                    "Npgsql.", "MySqlConnector.", "Dapper.", "StackExchange.Redis.", "MongoDB.", "Grpc.",
+                    "Google.Protobuf.", "Serilog.", "NLog.", "Polly.", "OpenTelemetry."}) ||
+         name.find("IL_STUB") != std::string_view::npos;
+}
+
+bool is_mechanism(std::string_view name) {
+  return starts_with_any(
+             name, {"System.Threading.", "System.Runtime.", "System.Diagnostics.Tracing.", "Interop"}) ||
+         name.find("IL_STUB") != std::string_view::npos;
+}
+
+bool only_starts_threads(std::string_view name) {
+  return starts_with_any(
+      name, {"System.Threading.Thread.", "System.Threading.Thread+", "System.Threading.ThreadHelper",
+             "System.Threading.ExecutionContext", "System.Threading.Tasks.", "System.Runtime."});
+}
+
+Callee managed_callee(std::string_view name) {
+  constexpr std::string_view system = "System.";
+  if (!name.starts_with(system)) return Callee::none;
+  name.remove_prefix(system.size());
+  for (const auto& [start, callee] : managed_callees) {
+    if (name.starts_with(start)) return callee;
+  }
+  return Callee::none;
+}
+
+Callee native_callee(std::string_view name) {
+  if (name.starts_with("libclrjit")) return Callee::jit;
+  // The runtime ships without symbols. Most of the time that ordinary code spends in it is for allocation.
+  const bool allocates =
+      starts_with_any(name, {"libcoreclr", "libclrgc", "WKS::", "SVR::", "JIT_New", "RhpNew"});
+  return allocates ? Callee::allocator : Callee::none;
+}
+
+std::string as_in_source(const std::string& method) {
+  const size_t type_end = std::min(method.find("+<"), method.find(".<"));
+  if (type_end == std::string::npos) return method;
+  // "<>c" and its like are classes of closures, and have no name between their brackets.
+  size_t open = method.find('<', type_end);
+  while (open != std::string::npos && (method[open + 1] == '<' || method[open + 1] == '>'))
+    open = method.find('<', open + 1);
+  const size_t close = method.find('>', open);
+  if (close == std::string::npos) return method;
+  std::string name = method.substr(0, type_end) + "." + method.substr(open + 1, close - open - 1);
+  const size_t local = method.find(">g__", close);
+  const size_t local_end = method.find('|', local);
+  if (local_end != std::string::npos) name += "." + method.substr(local + 4, local_end - local - 4);
+  return name;
+}
+
+}  // namespace ep::report

@@ -1,0 +1,52 @@
+// How a process changed over time, so that a rule can judge it against its own past.
+#pragma once
+
+#include <string>
+
+#include "analysis/aggregates/frames.hpp"
+#include "analysis/aggregates/track.hpp"
+
+namespace ep::report {
+
+// What one of the app's own methods used over time. Its names are spelled as in the source.
+struct SiteTrack {
+  std::string method;
+  std::string caller;  // the app's method above it, if there is one
+  std::string type;    // that it allocated
+  Callee callee = Callee::none;
+  std::vector<std::string> stack;
+  Track amounts;
+};
+
+struct History {
+  // Levels and rates a second, from the runtime's counters.
+  Track working_set;
+  Track heap_in_use;  // garbage included
+  Track heap_committed;
+  Track timers;
+  Track assemblies;
+  Track queued_work;
+  Track allocation_rate;
+  Track work_item_rate;
+  Track throw_rate;
+  Track collection_rate;
+
+  Track cores;  // in use; empty without CPU samples
+  // Threads outside the pool that got a managed id which no earlier thread had. An id is used again once its
+  // thread has ended and has been collected.
+  Track new_thread_ids;
+  Track heap_after_gc;
+  Track memory_load;        // the percentage in use of the container's memory, or else of the machine's
+  uint64_t heap_limit = 0;  // only a rundown tells it
+
+  // Counts of collections.
+  Track collections;
+  Track full_collections;
+  Track forced_collections;
+  Track large_object_collections;
+
+  std::vector<SiteTrack> cpu_sites;         // nanoseconds
+  std::vector<SiteTrack> allocation_sites;  // bytes
+};
+
+}  // namespace ep::report

@@ -1,0 +1,141 @@
+#include "analysis/findings/symptoms.hpp"
+
+#include <algorithm>
+
+#include "base/units.hpp"
+
+namespace ep::report {
+namespace {
+
+constexpr double least_heap_growth = 24 * mebibyte;
+constexpr double least_native_growth = 32 * mebibyte;
+constexpr double least_memory_share = 0.25;
+
+// Whether the pool finished far more work items, each of which was cheap or cost about what it had before.
+bool is_more_traffic(const Aggregates& process, const Rise& rise, double cheap) {
+  const double before = process.history.work_item_rate.mean(rise.past);
+  const double during = process.history.work_item_rate.mean(rise.period);
+  if (during == 0 || during < 1.4 * before) return false;
+  return rise.during / during < cheap || (before >= 20 && rise.during / during < 2 * rise.before / before);
+}
+
+double allocated_in(const History& history, const Period& period) {
+  return history.allocation_rate.mean(period) * ratio(period.length(), second);
+}
+
+// The most that one of them took off the heap, as earlier collections had left it.
+double freed_by_full_collections(const Aggregates& process, const Period& period) {
+  const Series& sizes = process.gc.heap_series;
+  double most = 0;
+  for (const auto& [time, size] : process.history.heap_after_gc.points()) {
+    const Period around{time - second, time + process.history.heap_after_gc.step()};
+    if (!period.contains(time) || process.history.full_collections.sum(around) == 0) continue;
+    const auto first = static_cast<size_t>((period.since - sizes.start()) / sizes.step());
+    const auto last = static_cast<size_t>((time - sizes.start()) / sizes.step()) + 2;
+    for (size_t at = first; at < std::min(last, sizes.values().size()); ++at)
+      most = std::max(most, sizes.values()[at] - size);
+  }
+  return most;
+}
+
+// The heap's size after each collection. The counter fills in the time before and between them, though never
+// above the next collection's size. After the last one, as much is taken to survive as did in that one.
+Track surviving_heap(const Aggregates& process) {
+  const History& history = process.history;
+  const std::vector<Track::Point>& collected = history.heap_after_gc.points();
+  const std::vector<Track::Point>& counted = history.heap_in_use.points();
+  Track heap(process.start, process.end);
+  auto reading = counted.begin();
+  for (const auto& [time, size] : collected) {
+    for (; reading != counted.end() && reading->time < time; ++reading)
+      heap.lower(reading->time, std::min(reading->value, size));
+    heap.lower(time, size);
+  }
+  if (collected.empty() || counted.empty()) return heap;
+
+  const Track::Point last = collected.back();
+  const Track::Point earlier = collected.size() > 1 ? *(collected.end() - 2) : counted.front();
+  const double allocated = allocated_in(history, {earlier.time, last.time});
+  const double survival = allocated == 0 ? 0 : std::clamp((last.value - earlier.value) / allocated, 0.0, 1.0);
+  for (; reading != counted.end(); ++reading) {
+    const double estimate = last.value + survival * allocated_in(history, {last.time, reading->time});
+    heap.lower(reading->time, std::min(reading->value, estimate));
+  }
+  return heap;
+}
+
+}  // namespace
+
+std::optional<Rise> cpu_rise(const Aggregates& process) {
+  constexpr double cheap_seconds = 0.0005;
+  const auto rise = find_rise(process.history.cores, 0.25, 1.5);
+  return rise && !is_more_traffic(process, *rise, cheap_seconds) ? rise : std::nullopt;
+}
+
+std::optional<Rise> allocation_rise(const Aggregates& process) {
+  const auto rise = find_rise(process.history.allocation_rate, 100 * mebibyte, 4);
+  return rise && !is_more_traffic(process, *rise, 64 * kibibyte) ? rise : std::nullopt;
+}
+
+std::optional<Growth> heap_growth(const Aggregates& process) {
+  const History& history = process.history;
+  const Track heap = surviving_heap(process);
+  const auto growth = find_growth(heap, least_heap_growth, least_memory_share);
+  if (!growth) return std::nullopt;
+  const Period& period = growth->period;
+  const bool is_current = process.end - period.until <= std::max(10 * second, period.length() / 3);
+  const double measured = heap.at(history.heap_after_gc.points().back().time) - growth->from;
+  // The runtime collects ever more rarely while everything survives.
+  const bool is_mostly_measured =
+      measured >= growth->amount() * (history.collections.sum(period) >= 2 ? 0.2 : 0.5);
+  // What grew since a full collection that freed much may be freed by the next one.
+  if (period.length() < minute && freed_by_full_collections(process, period) >= 0.08 * growth->amount())
+    return std::nullopt;
+  // A busy app always promotes a little garbage, which stays until the next full collection.
+  const bool may_be_garbage = history.full_collections.sum({period.since + period.length() / 2}) == 0 &&
+                              growth->amount() < 0.05 * allocated_in(history, period);
+  return is_current && is_mostly_measured && !may_be_garbage ? growth : std::nullopt;
+}
+
+std::optional<Growth> uncollected_growth(const Aggregates& process) {
+  return find_growth(process.history.heap_in_use, least_heap_growth, least_memory_share);
+}
+
+std::optional<Growth> native_growth(const Aggregates& process) {
+  const History& history = process.history;
+  Track native(process.start, process.end);
+  for (const auto& [time, bytes] : history.working_set.points()) {
+    // The committed size is that of the last collection, and the heap may have grown past it since.
+    const double managed = std::max(history.heap_committed.at(time), history.heap_in_use.at(time));
+    native.lower(time, std::max(bytes - managed, 0.0));
+  }
+  const auto growth = find_growth(native, least_native_growth, least_memory_share);
+  if (!growth) return std::nullopt;
+  // The difference also grows when the heap shrinks, or when its pages are touched for the first time.
+  const auto change_in = [&](const Track& level) {
+    return level.at(growth->period.until) - level.at(growth->period.since);
+  };
+  const bool is_native = change_in(history.working_set) >= 0.8 * growth->amount() &&
+                         change_in(history.heap_in_use) < 4 * growth->amount();
+  return is_native ? growth : std::nullopt;
+}
+
+std::optional<Growth> timer_growth(const Aggregates& process) {
+  return find_growth(process.history.timers, 100, 1);
+}
+
+std::optional<Growth> assembly_growth(const Aggregates& process) {
+  return find_growth(process.history.assemblies, 30, 0.1);
+}
+
+std::optional<Growth> thread_growth(const Aggregates& process) {
+  return find_growth(process.history.new_thread_ids, 30, 0.5);
+}
+
+Nanos paused_in(const Aggregates& process, const Period& period) {
+  // A pause begins a little before its collection does.
+  const Period widened{period.since - process.gc.pause_series.step(), period.until};
+  return static_cast<Nanos>(std::min(process.gc.pause_series.sum(widened) * millisecond, 1e18));
+}
+
+}  // namespace ep::report

@@ -1,0 +1,26 @@
+// Symptoms that a rule reports where the evidence is enough, and that checks.cpp mentions where it is not.
+#pragma once
+
+#include "analysis/aggregates/model.hpp"
+#include "analysis/findings/trends.hpp"
+
+namespace ep::report {
+
+// Nothing for a rise that more work for the thread pool explains.
+std::optional<Rise> cpu_rise(const Aggregates& process);
+std::optional<Rise> allocation_rise(const Aggregates& process);
+
+// Of what survives collections.
+std::optional<Growth> heap_growth(const Aggregates& process);
+// Of the heap with its garbage.
+std::optional<Growth> uncollected_growth(const Aggregates& process);
+// Of the working set apart from the managed heap.
+std::optional<Growth> native_growth(const Aggregates& process);
+std::optional<Growth> timer_growth(const Aggregates& process);
+std::optional<Growth> assembly_growth(const Aggregates& process);
+std::optional<Growth> thread_growth(const Aggregates& process);
+
+// How long the app stood still for collections.
+Nanos paused_in(const Aggregates& process, const Period& period);
+
+}  // namespace ep::report

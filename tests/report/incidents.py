@@ -1,0 +1,106 @@
+#!/usr/bin/env python3
+"""Runs each incident of tests/dotnet/Incidents under the built-in default, and checks the first finding.
+
+Each run has 10 s of health and 20 s of trouble. Traces that are already in FOLDER are judged again without a new run.
+"""
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+TOOLS = Path(__file__).resolve().parents[2] / "build/test-tools"
+STYLES = ("async", "threads")
+
+# The kinds that may come first, and the method of each style. A healthy app has no kind.
+EXPECTED: dict[str, tuple[str, str, str]] = {
+    "cpu": ("cpu_spike", "QuoteAsync", "Checksum"),
+    "spin": ("spinning_thread cpu_spike", "PollAsync", "AwaitFlag"),
+    "regex": ("runaway_regex", "ValidateAsync", "ScanLine"),
+    "heap": ("memory_growth", "RememberAsync", "Append"),
+    "native": ("memory_growth", "ResizeImageAsync", "Decode"),
+    "timers": ("timer_leak", "RemindAsync", "Watch"),
+    "assemblies": ("assembly_leak", "CompileRuleAsync", "LoadPlugin"),
+    "threads": ("thread_leak", "SubscribeAsync", "Connect"),
+    "forced-gc": ("forced_gc", "TidyAsync", "Compact"),
+    "allocation": ("allocation_storm", "RenderAsync", "Tokenize"),
+    "large-objects": ("large_object_churn", "DownloadAsync", "Snapshot"),
+    "pauses": ("long_gc_pause allocation_storm", "IndexAsync", "Chain"),
+    "deadlock": ("deadlock", "RefundAsync", "Receive"),
+    "convoy": ("hot_lock", "RepriceAsync", "Publish"),
+    "starvation": ("thread_pool_starvation", "LookUpAsync", "Fetch"),
+    "exceptions": ("exception_storm", "ParseAsync", "Read"),
+    "crash": ("abnormal_exit", "SettleAsync", "Commit"),
+    "idle": ("", "", ""),
+    "steady-cpu": ("", "", ""),
+    "warm-cache": ("", "", ""),
+    "short-threads": ("", "", ""),
+    "more-traffic": ("", "", ""),
+}
+
+
+def record(binary: Path, runtime: str, incident: str, style: str, folder: Path) -> None:
+    folder.mkdir(parents=True)
+    with tempfile.TemporaryDirectory() as sockets, open(folder / "log", "w") as log:
+        options = {"cwd": folder, "env": {**os.environ, "TMPDIR": sockets}, "stdout": log, "stderr": log}
+        daemon = subprocess.Popen([binary, "run", "--state-directory", f"{sockets}/state"], **options)
+        app = subprocess.Popen(
+            [TOOLS / f"runtimes/{runtime}/dotnet", TOOLS / "incidents/release/Incidents.dll", style, incident],
+            stdin=subprocess.PIPE, bufsize=0, **options)
+        try:
+            time.sleep(10)
+            app.stdin.write(b"\n")
+            time.sleep(5 if incident == "crash" else 20)
+        finally:
+            daemon.terminate()
+            daemon.wait()
+            app.kill()
+            app.wait()
+
+
+def judge(binary: Path, incident: str, style: str, folder: Path) -> tuple[str, str]:
+    """Gives "ok", "unnamed" for the right kind without a culprit, or "WRONG"; and what the report said."""
+    report = subprocess.run([binary, "report", folder / "traces", "--format", "json"], capture_output=True, check=True)
+    findings = json.loads(report.stdout)["processes"][0]["findings"]
+    kinds, *methods = EXPECTED[incident]
+    if not findings:
+        return "WRONG" if kinds else "ok", "no finding"
+    first = findings[0]
+    said = " ".join([first["text"], *(f"[{finding['kind']}]" for finding in findings)])
+    if first["kind"] not in kinds.split():
+        return "WRONG", said
+    if "." + methods[STYLES.index(style)] in first["text"]:
+        return "ok", said
+    return "WRONG" if first["culprit"] else "unnamed", said
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("incidents", nargs="*", default=list(EXPECTED))
+    parser.add_argument("--binary", type=Path, default=Path("build/release/eventpiped"))
+    parser.add_argument("--runtime", default="10")
+    parser.add_argument("--jobs", type=int, default=1, help="runs at a time; some take a whole core")
+    arguments = parser.parse_intermixed_args()
+    binary = arguments.binary.resolve()
+
+    def run(case: tuple[str, str]) -> str:
+        incident, style = case
+        folder = arguments.folder / f"{incident}-{style}-{arguments.runtime}"
+        if not folder.exists():
+            record(binary, arguments.runtime, incident, style, folder)
+        verdict, said = judge(binary, incident, style, folder)
+        print(f"{verdict:8}{folder.name}: {said}", flush=True)
+        return verdict
+
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        verdicts = list(pool.map(run, [(incident, style) for incident in arguments.incidents for style in STYLES]))
+    return int("WRONG" in verdicts)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
