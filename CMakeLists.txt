@@ -33,7 +33,6 @@ eventpiped_library(ep_sinks sinks ep_profile ep_config PRIVATE PkgConfig::zstd)
 eventpiped_library(ep_network_sinks sinks/network ep_sinks PRIVATE ep_io OpenSSL::SSL)
 eventpiped_library(ep_metrics analysis/metrics ep_events)
 eventpiped_library(ep_metric_sinks sinks/metrics ep_metrics ep_network_sinks)
-eventpiped_library(ep_triggers daemon/triggers ep_metrics ep_config)
 eventpiped_library(ep_sink_factory sinks/factory ep_metric_sinks ep_network_sinks)
 eventpiped_library(ep_ipc ipc ep_io)
 eventpiped_library(ep_process daemon/process ep_ipc PRIVATE nlohmann_json::nlohmann_json)
@@ -44,6 +43,8 @@ eventpiped_library(ep_sources
 # g++ 12 mistakes which alternative a nested Result holds, and warns of a delete that cannot happen.
 target_compile_options(ep_sources PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-free-nonheap-object>)
 eventpiped_library(ep_recording daemon/recording ep_sources ep_sinks)
+eventpiped_library(ep_diagnosis daemon/diagnosis ep_process ep_sinks ep_metrics PRIVATE nlohmann_json::nlohmann_json)
+eventpiped_library(ep_triggers daemon/triggers ep_diagnosis)
 eventpiped_library(ep_service daemon/service ep_discovery ep_recording ep_sink_factory ep_triggers
   PRIVATE nlohmann_json::nlohmann_json)
 eventpiped_library(ep_daemon daemon/control ep_service PRIVATE nlohmann_json::nlohmann_json)

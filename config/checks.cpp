@@ -116,6 +116,10 @@ std::string missing_for(const Trigger& trigger, const Policy& policy) {
     if (collects_provider(policy, condition->provider)) return {};
     return fmt::format("events of {}; add it to `providers`", condition->provider);
   }
+  if (std::holds_alternative<SymptomCondition>(trigger.when))
+    return collects(policy, Preset::counters) ? "" : "the runtime's counters; add the preset counters";
+  if (std::holds_alternative<FindingCondition>(trigger.when))
+    return policy.enabled ? "" : "anything, so there would be no finding; add a policy";
   return policy.enabled ? "" : "anything, so no exit would be seen; add a policy";
 }
 
@@ -267,14 +271,15 @@ class Checker {
 
   void check_trigger(const std::string& key, const Trigger& trigger) {
     if (!trigger.dump.empty()) check_dump(key + ".dump", trigger.dump);
-    if (!trigger.start.empty()) check_start(key + ".start", trigger.start);
+    for (const std::string& policy : trigger.start) check_start(key + ".start", policy);
     if (!sound(key) || !all_policies_sound()) return;
     // The policy that a trigger starts cannot supply that trigger's data, because it runs only after the
     // firing.
     const auto any_policy = [&](const auto& test) {
       return std::ranges::any_of(config_->policies, [&](const auto& entry) {
         const Policy& policy = entry.second;
-        const bool started_by_it = policy.start == Start::trigger && policy.name == trigger.start;
+        const bool started_by_it =
+            policy.start == Start::trigger && std::ranges::count(trigger.start, policy.name) > 0;
         return policy.enabled && !started_by_it && test(policy);
       });
     };

@@ -54,6 +54,7 @@ enum class Preset : uint8_t {
   counters,
   activities,
   http,
+  origins,
 };
 
 constexpr uint64_t default_rundown_keywords = 0x80020139;
@@ -140,6 +141,7 @@ struct HttpDestination {
   std::vector<Header> headers;  // a user and password in the URL arrive here, as Authorization
   Tls tls;
   Nanos timeout = 10 * second;
+  bool path_is_secret = false;  // as a webhook's is
   bool operator==(const HttpDestination&) const = default;
 };
 
@@ -241,12 +243,40 @@ struct AbnormalExit {
   bool operator==(const AbnormalExit&) const = default;
 };
 
+// A change against the process's own past, in signals that cost little. It shows before a finding can.
+enum class Symptom : uint8_t {
+  cpu,
+  allocation,
+  memory,
+  gc,
+  exceptions,
+  locks,
+  pool,
+  stall,
+  timers,
+  assemblies,
+  threads,
+};
+
+struct SymptomCondition {
+  std::vector<Symptom> any_of;
+  bool operator==(const SymptomCondition&) const = default;
+};
+
+struct FindingCondition {
+  std::vector<std::string> kinds;  // globs
+  bool operator==(const FindingCondition&) const = default;
+};
+
 struct Trigger {
   std::string name;
   Match match;
-  std::variant<MetricCondition, ExceptionCondition, EventCondition, AbnormalExit> when;
-  std::string dump;   // a ring sink, or empty
-  std::string start;  // a policy, or empty
+  std::variant<MetricCondition, ExceptionCondition, EventCondition, AbnormalExit, SymptomCondition,
+               FindingCondition>
+      when;
+  std::string dump;                // a ring sink, or empty
+  std::vector<std::string> start;  // policies
+  std::optional<HttpDestination> notify;
   Nanos after = 0;
   Nanos cooldown = 10 * minute;
   uint32_t max_per_hour = 6;

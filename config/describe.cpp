@@ -131,6 +131,14 @@ struct ConditionDetails {
     return parts;
   }
   Lines operator()(const AbnormalExit& /*condition*/) const { return {"abnormal exit"}; }
+  Lines operator()(const SymptomCondition& condition) const {
+    Lines words;
+    for (const Symptom symptom : condition.any_of) words.emplace_back(to_text(symptom));
+    return {"symptom", join(words, " or ")};
+  }
+  Lines operator()(const FindingCondition& condition) const {
+    return {"finding", join(condition.kinds, " or ")};
+  }
 };
 
 void describe_trigger(const Trigger& trigger, Lines& out) {
@@ -139,7 +147,8 @@ void describe_trigger(const Trigger& trigger, Lines& out) {
     actions.push_back("dump " + trigger.dump +
                       (trigger.after > 0 ? " after " + format_duration(trigger.after) : ""));
   }
-  if (!trigger.start.empty()) actions.push_back("start " + trigger.start);
+  if (!trigger.start.empty()) actions.push_back("start " + join(trigger.start, " and "));
+  if (trigger.notify) actions.push_back("notify " + to_text(*trigger.notify));
   out.push_back(fmt::format("trigger {}: {} -> {}", trigger.name,
                             join(std::visit(ConditionDetails{}, trigger.when), " "), join(actions, ", ")));
   out.push_back(fmt::format("  match: {}; cooldown: {}, max_per_hour: {}", describe_match(trigger.match),

@@ -7,7 +7,8 @@
 namespace ep::config {
 namespace {
 
-static_assert(preset_words.size() == static_cast<size_t>(Preset::http) + 1);
+static_assert(preset_words.size() == static_cast<size_t>(Preset::origins) + 1);
+static_assert(symptom_words.size() == static_cast<size_t>(Symptom::threads) + 1);
 
 // Edits that turn one text into the other. Swapping two neighbours counts as one.
 size_t edit_distance(std::string_view from, std::string_view to) {
@@ -60,6 +61,10 @@ std::string_view to_text(Snapshot snapshot) {
   return snapshot_words.at(static_cast<size_t>(snapshot));
 }
 
+std::string_view to_text(Symptom symptom) {
+  return symptom_words.at(static_cast<size_t>(symptom));
+}
+
 std::string_view to_text(Format format) {
   return format_words.at(static_cast<size_t>(format));
 }
@@ -74,8 +79,10 @@ std::string to_text(const Address& address) {
 }
 
 std::string to_text(const HttpDestination& destination) {
+  const std::string path =
+      destination.path_is_secret ? "" : destination.target.substr(0, destination.target.find('?'));
   return (destination.address.kind == Address::Kind::tls ? "https://" : "http://") +
-         host_and_port(destination.address) + destination.target.substr(0, destination.target.find('?'));
+         host_and_port(destination.address) + path;
 }
 
 Result<size_t> find_word(std::string_view what, std::string_view text, Words words) {

@@ -14,11 +14,14 @@ inline constexpr auto level_words = std::to_array<std::string_view>(
     {"logalways", "critical", "error", "warning", "informational", "verbose"});
 inline constexpr auto preset_words =
     std::to_array<std::string_view>({"gc", "allocations", "contention", "waits", "exceptions", "thread-pool",
-                                     "jit", "startup", "counters", "activities", "http"});
+                                     "jit", "startup", "counters", "activities", "http", "origins"});
 inline constexpr auto sampler_words = std::to_array<std::string_view>({"auto", "kernel", "runtime"});
 inline constexpr auto cpu_mode_words = std::to_array<std::string_view>({"cpu", "wall"});
 inline constexpr auto start_words = std::to_array<std::string_view>({"attach", "reload", "trigger"});
 inline constexpr auto snapshot_words = std::to_array<std::string_view>({"threads"});
+inline constexpr auto symptom_words =
+    std::to_array<std::string_view>({"cpu", "allocation", "memory", "gc", "exceptions", "locks", "pool",
+                                     "stall", "timers", "assemblies", "threads"});
 inline constexpr auto format_words = std::to_array<std::string_view>({"nettrace", "jsonl", "pprof"});
 inline constexpr auto compression_words = std::to_array<std::string_view>({"none", "zstd"});
 
@@ -28,13 +31,14 @@ std::string_view to_text(Cpu::Sampler sampler);
 std::string_view to_text(Cpu::Mode mode);
 std::string_view to_text(Start start);
 std::string_view to_text(Snapshot snapshot);
+std::string_view to_text(Symptom symptom);
 std::string_view to_text(Format format);
 std::string_view to_text(Compression compression);
 std::string_view type_name(const Sink& sink);
 
 // tcp://host:port, tls://host:port or unix://path
 std::string to_text(const Address& address);
-// The URL without its query, which may hold secrets.
+// The URL without its query, which may hold secrets, and without a secret path.
 std::string to_text(const HttpDestination& destination);
 
 // The position of `text` among `words`, in any letter case. The error is that of unknown_word().

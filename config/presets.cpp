@@ -12,6 +12,7 @@ constexpr uint64_t task_keyword = 0x2;
 constexpr uint64_t task_activity_keywords = 0x40080;    // ids flow with tasks, and each change is an event
 constexpr uint64_t diagnostic_source_keywords = 0x802;  // events, without the built-in specs
 constexpr uint64_t meter_values_keyword = 0x2;
+constexpr uint64_t thread_transfer_keyword = 0x10;
 
 // The spec must not change a request's sampled flag, and no one suffix works on every version. From .NET 10,
 // -Propagate clears the flag. Before .NET 9, -ParentRatioSampler gives no events.
@@ -112,6 +113,11 @@ Requests preset_requests(Preset preset, Nanos interval, int runtime_major) {
            diagnostic_source_keywords,
            informational,
            {{argument_name::specs, std::string(activity_spec(runtime_major)) + route_specs}}});
+      break;
+    case Preset::origins:
+      // Collections that are asked for, and new threads, assemblies and timers. Each has its caller's stack.
+      add(runtime_events(keyword::gc | keyword::loader | keyword::threading, informational, {35, 70, 154}));
+      add(only_events(provider_name::framework, thread_transfer_keyword, informational, {150}));
       break;
     case Preset::http:
       // Request start and stop, and unhandled exceptions.

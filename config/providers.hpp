@@ -11,6 +11,7 @@ inline constexpr const char* runtime_private = "Microsoft-Windows-DotNETRuntimeP
 inline constexpr const char* sample_profiler = "Microsoft-DotNETCore-SampleProfiler";
 inline constexpr const char* event_pipe = "Microsoft-DotNETCore-EventPipe";
 inline constexpr const char* tasks = "System.Threading.Tasks.TplEventSource";
+inline constexpr const char* framework = "System.Diagnostics.Eventing.FrameworkEventSource";
 inline constexpr const char* diagnostic_source = "Microsoft-Diagnostics-DiagnosticSource";
 inline constexpr const char* metrics = "System.Diagnostics.Metrics";
 inline constexpr const char* logging = "Microsoft-Extensions-Logging";

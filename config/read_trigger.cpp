@@ -1,3 +1,6 @@
+#include <algorithm>
+
+#include "base/finding_kinds.hpp"
 #include "base/text.hpp"
 #include "config/providers.hpp"
 #include "config/scalars.hpp"
@@ -81,12 +84,47 @@ EventCondition read_event_condition(const Value& event) {
   return condition;
 }
 
+SymptomCondition read_symptom_condition(const Value& symptoms) {
+  SymptomCondition condition;
+  const std::vector<Value> items = symptoms.items();
+  if (items.empty()) symptoms.error("names no symptom");
+  for (const Value& item : items) {
+    if (const auto symptom = item.choice<Symptom>("symptom", symptom_words))
+      condition.any_of.push_back(*symptom);
+  }
+  return condition;
+}
+
+Result<std::string> parse_finding_glob(const std::string& written) {
+  const std::string glob = lowercase(trim(written));
+  if (std::ranges::any_of(finding_kinds, [&](std::string_view kind) { return glob_match(glob, kind); }))
+    return glob;
+  return Error{unknown_word("kind of finding", written, finding_kinds)};
+}
+
+FindingCondition read_finding_condition(const Value& kinds) {
+  FindingCondition condition;
+  const std::vector<Value> items = kinds.items();
+  if (items.empty()) kinds.error("names no kind of finding; \"*\" means any");
+  for (const Value& item : items) {
+    if (auto glob = item.parsed(parse_finding_glob)) condition.kinds.push_back(std::move(*glob));
+  }
+  return condition;
+}
+
+std::optional<HttpDestination> read_webhook(const Value& notify) {
+  if (!notify.expect_keys({"url", "headers", "tls", "timeout"})) return std::nullopt;
+  HttpDestination webhook = read_destination(notify, "url");
+  webhook.path_is_secret = true;
+  return webhook;
+}
+
 void read_condition(const Value& when, Trigger& trigger) {
   if (when["metric"]) {
     trigger.when = read_metric_condition(when);
     return;
   }
-  if (!when.expect_keys({"metric", "exception", "event", "exit"})) return;
+  if (!when.expect_keys({"metric", "exception", "event", "exit", "symptom", "finding"})) return;
   int conditions = 0;
   if (const Value exception = when["exception"]) {
     trigger.when = ExceptionCondition{exception.text().value_or("")};
@@ -101,23 +139,36 @@ void read_condition(const Value& when, Trigger& trigger) {
     trigger.when = AbnormalExit{};
     ++conditions;
   }
-  if (conditions != 1) when.error("needs exactly one of `metric`, `exception`, `event` and `exit`");
+  if (const Value symptoms = when["symptom"]) {
+    trigger.when = read_symptom_condition(symptoms);
+    ++conditions;
+  }
+  if (const Value kinds = when["finding"]) {
+    trigger.when = read_finding_condition(kinds);
+    ++conditions;
+  }
+  if (conditions != 1)
+    when.error("needs exactly one of `finding`, `symptom`, `metric`, `exception`, `event` and `exit`");
 }
 
 }  // namespace
 
 Trigger read_trigger(const Value& value) {
   Trigger trigger{.name = value.name()};
-  if (!value.expect_keys({"match", "when", "dump", "start", "after", "cooldown", "max_per_hour"}))
+  if (!value.expect_keys({"match", "when", "dump", "start", "notify", "after", "cooldown", "max_per_hour"}))
     return trigger;
   trigger.match = read_match(value["match"]);
   read_condition(value.required("when"), trigger);
   assign(trigger.dump, value["dump"].text());
-  assign(trigger.start, value["start"].text());
+  trigger.start = value["start"].texts();
+  trigger.notify = read_webhook(value["notify"]);
   assign(trigger.after, value["after"].duration(0, hour));
   assign(trigger.cooldown, value["cooldown"].duration(0));
   assign(trigger.max_per_hour, value["max_per_hour"].integer(1, 3600));
-  if (!value["dump"] && !value["start"]) value.error("does nothing; give it `dump`, `start` or both");
+  if (!value["dump"] && !value["start"] && !value["notify"])
+    value.error("does nothing; give it `dump`, `start` or `notify`");
+  if (value["start"].is(Node::Kind::list) && value["start"].items().empty())
+    value["start"].error("names no policy");
   if (value["after"] && !value["dump"]) value["after"].error("delays the dump, so it needs `dump`");
   if (value["start"] && std::holds_alternative<AbnormalExit>(trigger.when)) {
     value["start"].error("cannot start a policy on a process that has exited");

@@ -90,18 +90,6 @@ void read_headers(const Value& value, std::vector<Header>& headers) {
   }
 }
 
-HttpDestination read_destination(const Value& sink, const std::string& url_key) {
-  const std::optional<HttpDestination> url = sink.required(url_key).parsed(parse_http_url);
-  HttpDestination destination = url.value_or(HttpDestination{});
-  if (url_key != "url" && destination.target.find("{file}") != std::string::npos) {
-    sink[url_key].error("only an http sink fills in {file}");
-  }
-  read_headers(sink["headers"], destination.headers);
-  destination.tls = read_tls(sink["tls"], url ? std::optional(url->address) : std::nullopt);
-  assign(destination.timeout, sink["timeout"].duration(10 * millisecond, hour));
-  return destination;
-}
-
 FileSink read_file_sink(const Value& value) {
   value.expect_keys({"type", "queue", "directory", "format", "rotate", "retain", "compression"});
   FileSink sink;
@@ -270,6 +258,18 @@ struct SinkDetails {
 };
 
 }  // namespace
+
+HttpDestination read_destination(const Value& owner, const std::string& url_key) {
+  const std::optional<HttpDestination> url = owner.required(url_key).parsed(parse_http_url);
+  HttpDestination destination = url.value_or(HttpDestination{});
+  if (url_key != "url" && destination.target.find("{file}") != std::string::npos) {
+    owner[url_key].error("only an http sink fills in {file}");
+  }
+  read_headers(owner["headers"], destination.headers);
+  destination.tls = read_tls(owner["tls"], url ? std::optional(url->address) : std::nullopt);
+  assign(destination.timeout, owner["timeout"].duration(10 * millisecond, hour));
+  return destination;
+}
 
 std::string_view type_name(const Sink& sink) {
   return sink_types().at(sink.settings.index()).word;

@@ -32,13 +32,14 @@ void Ledger::problem(const std::string& cause) {
   // A sink that fails and recovers over and over gets one pair of lines a minute.
   if (problem_logged_ || !problem_lines_.allows()) return;
   problem_logged_ = true;
-  log::warning("sink {}: {}", name_, cause);
+  log::warning("{} {}: {}", role_, name_, cause);
 }
 
 void Ledger::recovered() {
   const std::lock_guard lock(mutex_);
   tally_.problem.clear();
-  if (problem_logged_) log::info("sink {}: working again; {} events dropped so far", name_, tally_.dropped());
+  if (problem_logged_)
+    log::info("{} {}: working again; {} events dropped so far", role_, name_, tally_.dropped());
   problem_logged_ = false;
 }
 

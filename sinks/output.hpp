@@ -23,7 +23,9 @@ struct Tally {
 // What an output shares with its sink, from any thread.
 class Ledger {
  public:
-  explicit Ledger(std::string sink_name) : name_(std::move(sink_name)) {}
+  // `role` is what the log calls the owner.
+  explicit Ledger(std::string sink_name, std::string_view role = "sink")
+      : name_(std::move(sink_name)), role_(role) {}
 
   const std::string& sink_name() const { return name_; }
   void delivered(uint64_t events, uint64_t bytes);
@@ -43,6 +45,7 @@ class Ledger {
 
  private:
   std::string name_;
+  std::string role_;
   std::atomic<Timestamp> deadline_ = never;
   std::atomic<Timestamp> network_deadline_ = never;
   mutable std::mutex mutex_;

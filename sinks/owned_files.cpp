@@ -125,6 +125,10 @@ uint64_t OwnedFiles::saved_count(const StoredFile& file) const {
   return events;
 }
 
+std::string process_folder(const nettrace::ProcessIdentity& process) {
+  return path_component(process.name) + "-" + path_component(process.instance);
+}
+
 Result<OpenFile> OwnedFiles::create(const nettrace::ProcessIdentity& process, config::Format format,
                                     UtcTime time, uint64_t& number) const {
   if (const Status made = make_directories(settings_.directory); !made) return made.error();
@@ -133,8 +137,7 @@ Result<OpenFile> OwnedFiles::create(const nettrace::ProcessIdentity& process, co
   const auto records = root->make_child(records_name());
   if (!records) return records.error();
 
-  StoredFile file{.folder = path_component(process.name) + "-" + path_component(process.instance),
-                  .suffix = ".partial"};
+  StoredFile file{.folder = process_folder(process), .suffix = ".partial"};
   for (int attempt = 0;; ++attempt) {
     const auto folder = root->make_child(file.folder);
     file.name = fmt::format("{}-{}-{}{}", path_component(process.policy), compact_utc(time), ++number,

@@ -33,6 +33,9 @@ struct OpenFile {
 // A name that stays the same for a sink across restarts, and differs for every other sink and daemon.
 std::string owner_name(const std::string& sink_name, const std::string& state_directory);
 
+// The name of the folder that holds a process's files.
+std::string process_folder(const nettrace::ProcessIdentity& process);
+
 // Works on one file at a time, and remembers nothing. FileStore keeps the list.
 class OwnedFiles {
  public:

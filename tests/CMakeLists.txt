@@ -45,7 +45,9 @@ add_dependencies(cpu_tests eventpiped)
 eventpiped_tests(sinks test_support ep_sink_factory OpenSSL::SSL ZLIB::ZLIB GROUPS contract)
 eventpiped_tests(metrics test_support ep_sink_factory ep_daemon GROUPS daemon receivers runtimes)
 add_dependencies(metrics_tests eventpiped)
-eventpiped_tests(triggers test_support ep_triggers nlohmann_json::nlohmann_json GROUPS commands crash incidents)
+eventpiped_tests(triggers test_support ep_triggers nlohmann_json::nlohmann_json OpenSSL::SSL
+  GROUPS commands crash incidents live)
+target_sources(triggers_tests PRIVATE sinks/receiver.cpp)
 add_dependencies(triggers_tests eventpiped)
 eventpiped_tests(ship test_support ep_nettrace nlohmann_json::nlohmann_json yaml-cpp::yaml-cpp
   GROUPS clone container hostile package systemd)

@@ -16,6 +16,7 @@ enum class Callee : uint8_t {
   native_allocator,
   gc_collect,
   timer,
+  timeout,  // a long delay or deadline, which has a timer; only the preset origins tells it
   assembly_loader,
   thread_start,
   task_wait,

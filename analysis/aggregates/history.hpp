@@ -47,6 +47,9 @@ struct History {
 
   std::vector<SiteTrack> cpu_sites;         // nanoseconds
   std::vector<SiteTrack> allocation_sites;  // bytes
+  Track sampled_allocation;                 // the bytes of all allocation events, the framework's too
+  // Counts of timers, threads, assemblies and forced collections, told apart by `callee`.
+  std::vector<SiteTrack> origin_sites;
 };
 
 }  // namespace ep::report

@@ -81,6 +81,33 @@ GcStart decode_gc_start(const nettrace::Event& event) {
           .for_large_object = reason == 4 || reason == 6};
 }
 
+bool decode_is_induced(const nettrace::Event& event) {
+  return is_induced_gc(Cursor(event.payload).u32());
+}
+
+bool is_thread_start(const nettrace::EventType& type) {
+  return type.id == 70 && type.provider == nettrace::runtime_provider;
+}
+
+bool may_set_timer(const nettrace::EventType& type) {
+  return type.id == 150 && type.provider == "System.Diagnostics.Eventing.FrameworkEventSource";
+}
+
+// The payload is an id, a kind, a text, a flag, and for a timer its due time and period in milliseconds.
+Nanos decode_timer_life(const nettrace::Event& event) {
+  constexpr uint32_t timer_kind = 1;
+  constexpr uint32_t infinite = UINT32_MAX;
+  Cursor in(event.payload);
+  in.skip(8);
+  const uint32_t kind = in.u32();
+  in.utf16z();
+  in.skip(4);
+  const uint32_t due = in.u32();
+  const uint32_t period = in.u32();
+  if (!in.ok() || kind != timer_kind || due == infinite) return 0;
+  return period != 0 && period != infinite ? never : due * millisecond;
+}
+
 uint64_t decode_heap_bytes(const nettrace::Event& event) {
   Cursor in(event.payload);
   uint64_t bytes = 0;

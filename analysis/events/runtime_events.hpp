@@ -18,6 +18,17 @@ struct GcStart {
 };
 GcStart decode_gc_start(const nettrace::Event& event);
 
+// GCTriggered: whether the app asked for the collection.
+bool decode_is_induced(const nettrace::Event& event);
+
+// ThreadCreating, which has no Kind. The thread that starts the new one raises it.
+bool is_thread_start(const nettrace::EventType& type);
+
+// The framework's ThreadTransferSend, which has no Kind. It is raised when a timer is set, among other times.
+bool may_set_timer(const nettrace::EventType& type);
+// How long the timer stays active: `never` for one that repeats, and 0 if the event is not a timer's.
+Nanos decode_timer_life(const nettrace::Event& event);
+
 // GCHeapStats: the size of all generations together.
 uint64_t decode_heap_bytes(const nettrace::Event& event);
 

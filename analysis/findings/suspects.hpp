@@ -24,11 +24,13 @@ Suspect cpu_suspect(const Aggregates& process, const Episode& episode, double ex
 
 // The method whose samples were in `callee`.
 Suspect seen_calling(Callee callee, const Aggregates& process, const Episode& episode);
-// The same or, failing that, a method that began to use the CPU in the episode.
+// The method in the preset origins' events; else the same; else one that began to use the CPU in the episode.
 Suspect caller_of(Callee callee, const Aggregates& process, const Episode& episode);
 
 // From allocation events if they have stacks, else from CPU samples.
 Suspect allocation_suspect(const Aggregates& process, const Episode& episode, bool only_large = false);
+// The same, but not a method that only makes much garbage.
+Suspect leak_suspect(const Aggregates& process, const Growth& growth);
 
 // "Shop.Cart.Add (called from Shop.Orders.Place)"
 std::string describe(const Suspect& suspect);

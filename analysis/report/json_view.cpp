@@ -51,6 +51,7 @@ class JsonView {
   JsonView(const PageDetail& detail, bool for_page) : detail_(detail), for_page_(for_page) {}
 
   Json report(const Report& report) {
+    is_brief_ = report.is_brief && !for_page_;
     Json json;
     json["processes"] =
         list_of(report.processes, detail_.processes, [&](const auto& one) { return process(one); });
@@ -250,6 +251,7 @@ class JsonView {
               {"confidence", found.confidence == Confidence::certain ? "certain" : "likely"},
               {"since", rfc3339(found.period.since + utc_offset_)},
               {"since_ms", in_ms(found.period.since - start_)},
+              {"until", rfc3339(std::min(found.period.until, end_) + utc_offset_)},
               {"next", found.next},
               {"meaning", found.meaning},
               {"advice", found.advice},
@@ -263,6 +265,7 @@ class JsonView {
 
   Json process(const ProcessReport& one) {
     start_ = one.start;
+    end_ = one.end;
     utc_offset_ = one.utc_offset;
     Json json{{"pid", one.pid},
               {"instance", one.instance},
@@ -284,6 +287,7 @@ class JsonView {
                   {"verdict", verdicts.at(static_cast<size_t>(check.verdict))},
                   {"reason", check.reason}};
     });
+    if (is_brief_) return json;
     const auto note = [](const Note& remark) {
       return Json{{"section", remark.section}, {"text", remark.text}};
     };
@@ -344,7 +348,9 @@ class JsonView {
 
   PageDetail detail_;
   bool for_page_;
+  bool is_brief_ = false;
   Timestamp start_ = 0;
+  Timestamp end_ = 0;
   Nanos utc_offset_ = 0;
 };
 

@@ -30,7 +30,7 @@ class TextView {
  public:
   std::string report(const Report& report) {
     if (report.baseline) baseline(*report.baseline);
-    for (const ProcessReport& one : report.processes) process(one);
+    for (const ProcessReport& one : report.processes) process(one, report.is_brief);
     return std::move(out_);
   }
 
@@ -241,7 +241,7 @@ class TextView {
     }
   }
 
-  void process(const ProcessReport& one) {
+  void process(const ProcessReport& one, bool is_brief) {
     heading("== {}, pid {}{} ==", one.name, one.pid,
             one.runtime_version.empty() ? "" : ", .NET " + one.runtime_version);
     line("{} from {}Z: {} in {}{}{}", format_duration(one.end - one.start),
@@ -251,6 +251,7 @@ class TextView {
          one.losses.cut_files == 0 ? "" : fmt::format(", {} cut short", one.losses.cut_files));
     findings(one);
     checks(one.checks);
+    if (is_brief) return;
     if (!one.caveats.empty()) heading("Limits of these figures");
     for (const Note& caveat : one.caveats) paragraph("  ", caveat.text);
     thread_groups(one.thread_groups);

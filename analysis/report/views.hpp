@@ -7,6 +7,7 @@ namespace ep::report {
 struct Report {
   std::vector<ProcessReport> processes;
   std::optional<Baseline> baseline;
+  bool is_brief = false;  // text and JSON then have only the findings, and what was looked for
 };
 
 std::string to_text(const Report& report);

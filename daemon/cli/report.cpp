@@ -14,6 +14,7 @@ struct ReportArguments : TraceArguments {
   std::string output;
   std::vector<std::string> baseline;
   bool fail_on_regression = false;
+  bool brief = false;
 };
 
 std::string render_report(const report::Report& report, const ReportArguments& arguments) {
@@ -62,7 +63,7 @@ int run_report(const ReportArguments& arguments) {
   if (const Status opened = output.open(arguments.output, OutputFile::Content::text, inputs); !opened)
     return report_trace_error(opened.error());
 
-  report::Report report;
+  report::Report report{.is_brief = arguments.brief};
   for (const SelectedTraces& selected : selections) {
     const bool is_baseline = &selected != selections.data();
     auto processes = report::analyze(selected.traces, selected.range, line.progress());
@@ -100,6 +101,7 @@ Command report_command() {
             "FORMAT",
             {"text", "json", "html"}},
            {"-o,--output", "Write to this file", &arguments->output, "FILE"},
+           {"--brief", "Only the findings, in text and JSON", &arguments->brief},
            {"--baseline", "Compare with these earlier traces; may be repeated", &arguments->baseline, "PATH"},
            {"--fail-on-regression", "Exit with status 1 if anything is worse than in the baseline",
             &arguments->fail_on_regression}}),

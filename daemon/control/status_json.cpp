@@ -2,6 +2,7 @@
 
 #include "config/names.hpp"
 #include "daemon/control/wording.hpp"
+#include "daemon/diagnosis/finding_json.hpp"
 
 namespace ep::daemon {
 namespace {
@@ -91,17 +92,30 @@ Json sink_json(const SinkStatus& sink) {
   return json;
 }
 
-Json trigger_json(const triggers::TriggerStatus& trigger) {
+Json finding_json(const Diagnoser::Listed& listed) {
+  Json json = to_json_object(listed.finding);
+  json.update(Json{{"pid", listed.pid}, {"instance", listed.instance}, {"process", listed.process}});
+  return json;
+}
+
+Json trigger_json(const TriggerRow& trigger) {
   Json last;
   if (const auto& firing = trigger.last) {
     last = {{"time", rfc3339(firing->time)}, {"pid", firing->pid},       {"instance", firing->instance},
             {"process", firing->process},    {"reason", firing->reason}, {"files", firing->files}};
   }
-  return {{"name", trigger.name},
-          {"fired", trigger.fired},
-          {"suppressed", trigger.suppressed},
-          {"unexamined", trigger.unexamined},
-          {"last", last}};
+  Json json{{"name", trigger.name},
+            {"fired", trigger.fired},
+            {"suppressed", trigger.suppressed},
+            {"unexamined", trigger.unexamined},
+            {"last", last}};
+  if (const auto& tally = trigger.notifications) {
+    json["notify"] = {{"delivered", tally->delivered},
+                      {"dropped", tally->dropped()},
+                      {"waiting", tally->spooled},
+                      {"problem", text_or_null(tally->problem)}};
+  }
+  return json;
 }
 
 }  // namespace
@@ -110,6 +124,7 @@ std::string to_json(const DaemonStatus& status) {
   return pretty({{"config", config_json(status.config)},
                  {"warnings", status.processes.warnings},
                  {"processes", list_of(status.processes.processes, process_json)},
+                 {"findings", list_of(status.findings, finding_json)},
                  {"recordings", list_of(status.recordings, recording_json)},
                  {"sinks", list_of(status.sinks, sink_json)},
                  {"triggers", list_of(status.triggers, trigger_json)}});

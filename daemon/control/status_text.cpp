@@ -96,9 +96,23 @@ std::string sinks_text(const std::vector<SinkStatus>& sinks) {
   return table.text();
 }
 
-std::string triggers_text(const std::vector<triggers::TriggerStatus>& triggers) {
+std::string findings_text(const std::vector<Diagnoser::Listed>& findings) {
+  Table table({"FINDING", "PID", "PROCESS", "SINCE", "STATE"});
+  for (const Diagnoser::Listed& listed : findings) {
+    const LiveFinding& finding = listed.finding;
+    std::vector<std::string> notes{finding.text};
+    if (!finding.next.empty()) notes.push_back("next: " + finding.next);
+    if (!finding.evidence.empty()) notes.push_back("evidence: " + finding.evidence);
+    table.add({finding.kind, std::to_string(listed.pid), listed.process, to_the_second(finding.since),
+               finding.is_ongoing ? "ongoing" : "over"},
+              notes);
+  }
+  return table.text();
+}
+
+std::string triggers_text(const std::vector<TriggerRow>& triggers) {
   Table table({"TRIGGER", "FIRED", "SUPPRESSED", "LAST"});
-  for (const triggers::TriggerStatus& trigger : triggers) {
+  for (const TriggerRow& trigger : triggers) {
     std::vector<std::string> notes;
     if (const auto& last = trigger.last) {
       notes = last->files;
@@ -106,6 +120,11 @@ std::string triggers_text(const std::vector<triggers::TriggerStatus>& triggers) 
     }
     if (trigger.unexamined > 0)
       notes.push_back(fmt::format("{} events came too fast to be tested", trigger.unexamined));
+    if (const auto& tally = trigger.notifications) {
+      notes.push_back(fmt::format("notify: {} delivered, {} dropped, {} waiting{}", tally->delivered,
+                                  tally->dropped(), tally->spooled,
+                                  tally->problem.empty() ? "" : "; problem: " + tally->problem));
+    }
     table.add({trigger.name, std::to_string(trigger.fired), std::to_string(trigger.suppressed),
                to_the_second(trigger.last ? trigger.last->time : 0)},
               notes);
@@ -142,6 +161,7 @@ std::string to_text(const DaemonStatus& status) {
       out += prefixed_lines(fmt::format("cannot reach pid {}", row.pid), {row.problem});
     out += prefixed_lines(fmt::format("warning: pid {}", row.pid), row.warnings);
   }
+  if (!status.findings.empty()) out += "\n" + findings_text(status.findings);
   const bool has_process = std::ranges::any_of(status.processes.processes,
                                                [](const ProcessRow& row) { return row.problem.empty(); });
   if (status.recordings.empty()) {

@@ -7,17 +7,10 @@
 #include <csignal>
 
 #include "config/load.hpp"
+#include "daemon/process/arguments.hpp"
 
 namespace ep::daemon {
 namespace {
-
-std::vector<char*> as_c_strings(std::vector<std::string>& texts) {
-  std::vector<char*> pointers;
-  pointers.reserve(texts.size() + 1);
-  for (std::string& text : texts) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
 
 std::vector<std::string> launch_environment(const std::string& port, bool switchable_stacks) {
   const std::string other_ports = config::process_environment("DOTNET_DiagnosticPorts").value_or("");

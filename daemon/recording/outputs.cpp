@@ -32,7 +32,7 @@ void Outputs::end_origin(nettrace::Ending ending) {
     const bool is_reported = destination.waited_for && ending != nettrace::Ending::continued;
     destination.sink->end(origin, ending, is_reported ? files_.add() : sinks::Sink::Ended());
   }
-  if (handlers_.origin_ended) handlers_.origin_ended(origin);
+  if (handlers_.origin_ended) handlers_.origin_ended(origin, ending);
 }
 
 void Outputs::end(nettrace::Ending ending) {

@@ -21,7 +21,7 @@ class Outputs {
     std::function<nettrace::Origin()> describe;
     // These two may be empty.
     std::function<void(const nettrace::OriginPtr&, const nettrace::BatchPtr&)> batch;
-    std::function<void(const nettrace::OriginPtr&)> origin_ended;
+    std::function<void(const nettrace::OriginPtr&, nettrace::Ending)> origin_ended;
   };
 
   void set_handlers(Handlers handlers) { handlers_ = std::move(handlers); }

@@ -27,7 +27,7 @@ class Recording : public std::enable_shared_from_this<Recording> {
   // Any may be empty.
   struct Handlers {
     std::function<void(const nettrace::OriginPtr&, const nettrace::BatchPtr&)> batch;
-    std::function<void(const nettrace::OriginPtr&)> origin_ended;
+    std::function<void(const nettrace::OriginPtr&, nettrace::Ending)> origin_ended;
     // The sinks have been given everything.
     std::function<void()> finished;
     // After that, when the sinks that are waited for have closed their files.

@@ -24,7 +24,7 @@ class Recorder {
   // Any may be empty.
   struct Handlers {
     std::function<void(const nettrace::OriginPtr&, const nettrace::BatchPtr&)> batch;
-    std::function<void(const nettrace::OriginPtr&)> origin_ended;
+    std::function<void(const nettrace::OriginPtr&, nettrace::Ending)> origin_ended;
     // The process has ended, and the sinks have been given all of its recordings.
     std::function<void(const ProcessPtr&)> process_ended;
   };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "daemon/diagnosis/diagnoser.hpp"
 #include "daemon/discovery/process_table.hpp"
 #include "daemon/service/trigger_runner.hpp"
 #include "sinks/metrics/store.hpp"
@@ -27,9 +28,12 @@ class Service {
   Recorder recorder;
   RingDumper dumper;
   TriggerRunner triggers;
+  Diagnoser diagnoser;
   const std::shared_ptr<ProcessTable> processes;
 
  private:
+  Recorder::Handlers recorder_handlers();
+  Diagnoser::Handlers diagnoser_handlers();
   void process_found(const ProcessPtr& process);
 
   bool follows_killed_daemon_;

@@ -5,6 +5,23 @@
 #include "config/names.hpp"
 
 namespace ep::daemon {
+namespace {
+
+// A kind can be both a finding and the consequence of another, and must have only one series.
+std::vector<sinks::DaemonStats::Finding> findings_by_kind(const std::vector<Diagnoser::Listed>& listed) {
+  std::vector<sinks::DaemonStats::Finding> all;
+  for (const Diagnoser::Listed& one : listed) {
+    for (const std::string& kind : one.finding.all_kinds()) {
+      auto same = std::ranges::find_if(
+          all, [&](const auto& other) { return other.instance == one.instance && other.kind == kind; });
+      if (same == all.end()) same = all.insert(same, {one.pid, one.instance, one.process, kind});
+      same->is_ongoing = same->is_ongoing || one.finding.is_ongoing;
+    }
+  }
+  return all;
+}
+
+}  // namespace
 
 ProcessRow describe(const Process& process) {
   const ProcessFacts& facts = process.facts();
@@ -29,13 +46,15 @@ ProcessList list_processes(const Service& service) {
   for (ProcessRow& row : list.processes) {
     for (std::string& warning : service.recorder.warnings(row.instance))
       row.warnings.push_back(std::move(warning));
+    if (std::string problem = service.diagnoser.problem(row.instance); !problem.empty())
+      row.warnings.push_back(std::move(problem));
   }
   return list;
 }
 
 DaemonStatus gather_status(const Service& service, const ConfigStatus& config) {
-  DaemonStatus status{
-      config, list_processes(service), service.recorder.list(), {}, service.triggers.status()};
+  DaemonStatus status{config, list_processes(service),   service.recorder.list(),
+                      {},     service.triggers.status(), service.diagnoser.list()};
   // Command lines may hold what a policy redacts. `ps` shows them.
   for (ProcessRow& row : status.processes.processes)
     row.command_line = nettrace::Redactor::redact_command_line(row.command_line);
@@ -69,6 +88,7 @@ sinks::DaemonStats gather_stats(const Service& service, const ConfigStatus& conf
     stats.sinks.push_back({name, service.sinks.tally(name), entry.sink->queued_bytes()});
   for (const triggers::TriggerStatus& trigger : service.triggers.status())
     stats.triggers.push_back({trigger.name, trigger.fired, trigger.suppressed});
+  stats.findings = findings_by_kind(service.diagnoser.list());
   return stats;
 }
 

@@ -36,7 +36,8 @@ struct DaemonStatus {
   ProcessList processes;
   std::vector<Recorder::Listed> recordings;
   std::vector<SinkStatus> sinks;
-  std::vector<triggers::TriggerStatus> triggers;
+  std::vector<TriggerRow> triggers;
+  std::vector<Diagnoser::Listed> findings;
 };
 
 // Of `start`, `dump` and `fire`.

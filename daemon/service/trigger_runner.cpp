@@ -1,5 +1,7 @@
 #include "daemon/service/trigger_runner.hpp"
 
+#include <algorithm>
+
 #include "base/log.hpp"
 
 namespace ep::daemon {
@@ -18,18 +20,22 @@ TriggerRunner::TriggerRunner(Recorder& recorder, RingDumper& dumper)
 
 void TriggerRunner::configure(const config::Config& config) {
   engine_.configure(config);
+  notifier_.configure(config);
   settings_ = config.triggers;
   labels_ = config.labels;
   for (const auto& [instance, watched] : processes_) process_found(ProcessPtr(watched.process));
 }
 
-void TriggerRunner::process_found(const ProcessPtr& process) {
-  const ProcessFacts& facts = process->facts();
+triggers::Subject TriggerRunner::subject_of(const ProcessFacts& facts) const {
   triggers::Subject subject{facts.instance, facts.name, facts.pid, {}};
   for (const auto& [name, trigger] : settings_) {
     if (matches(trigger.match, facts, labels_)) subject.triggers.push_back(name);
   }
-  processes_[facts.instance] = {process, std::move(subject)};
+  return subject;
+}
+
+void TriggerRunner::process_found(const ProcessPtr& process) {
+  processes_[process->facts().instance] = {process, subject_of(process->facts())};
 }
 
 void TriggerRunner::process_ended(const ProcessPtr& process) {
@@ -44,6 +50,29 @@ void TriggerRunner::process_ended(const ProcessPtr& process) {
 void TriggerRunner::observe(const nettrace::OriginPtr& origin, const nettrace::BatchPtr& batch) {
   const auto watched = processes_.find(origin->process.instance);
   if (watched != processes_.end()) engine_.observe(watched->second.subject, origin, batch);
+}
+
+void TriggerRunner::symptom_shown(const std::string& instance, config::Symptom symptom) {
+  const auto watched = processes_.find(instance);
+  if (watched != processes_.end() && !watched->second.process->gone())
+    carry_out(engine_.symptom_shown(watched->second.subject, symptom));
+}
+
+void TriggerRunner::finding_made(const ProcessFacts& process, const LiveFinding& finding) {
+  carry_out(engine_.finding_made(subject_of(process), finding));
+}
+
+bool TriggerRunner::awaits_findings(const ProcessFacts& process) const {
+  return std::ranges::any_of(subject_of(process).triggers, [&](const std::string& name) {
+    return std::holds_alternative<config::FindingCondition>(settings_.at(name).when);
+  });
+}
+
+std::vector<TriggerRow> TriggerRunner::status() const {
+  std::vector<TriggerRow> rows;
+  for (const triggers::TriggerStatus& trigger : engine_.status())
+    rows.push_back({trigger, notifier_.tally(trigger.name)});
+  return rows;
 }
 
 Status TriggerRunner::fire(const std::string& name, const std::function<Done()>& when_done) {
@@ -61,15 +90,23 @@ void TriggerRunner::carry_out(const triggers::Orders& orders) {
   for (const triggers::Order& order : orders) carry_out(order, [](const sinks::DumpResult&) {});
 }
 
+// Gives the errors.
+std::vector<std::string> TriggerRunner::start_policies(const triggers::Order& order) {
+  std::vector<std::string> errors;
+  // The finding of a crash comes after the process has ended.
+  if (order.finding && !recorder_.knows(order.subject.instance)) return errors;
+  for (const std::string& policy : order.trigger->start) {
+    const auto started = recorder_.start(policy, order.subject.instance, nullptr);
+    if (!started) errors.push_back("a trigger could not start a policy: " + started.error().message);
+  }
+  return errors;
+}
+
 void TriggerRunner::carry_out(const triggers::Order& order, const Done& done) {
   const config::Trigger& trigger = *order.trigger;
   const triggers::Subject& subject = order.subject;
   log::info("trigger {} fired on {} (pid {}): {}", trigger.name, subject.name, subject.pid, order.reason);
-  std::vector<std::string> errors;
-  if (!trigger.start.empty()) {
-    const auto started = recorder_.start(trigger.start, subject.instance, nullptr);
-    if (!started) errors.push_back("a trigger could not start a policy: " + started.error().message);
-  }
+  const std::vector<std::string> errors = start_policies(order);
   const auto finish = [this, order, errors, done](const sinks::DumpResult& dumped) {
     sinks::DumpResult result{dumped.files, errors};
     for (const std::string& error : dumped.errors)
@@ -78,6 +115,7 @@ void TriggerRunner::carry_out(const triggers::Order& order, const Done& done) {
     if (result.files.empty() && !order.trigger->dump.empty())
       log::warning("trigger {}: its ring gave no file for the process", order.trigger->name);
     engine_.note_files(order, result.files);
+    notifier_.send(order, result.files);
     done(std::move(result));
   };
   if (trigger.dump.empty()) return finish({});

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/log.hpp"
+#include "base/text.hpp"
+#include "config/names.hpp"
 #include "daemon/triggers/watch.hpp"
 
 namespace ep::triggers {
@@ -92,6 +94,36 @@ Orders Engine::process_ended(const Subject& subject, bool abnormal) {
   return orders;
 }
 
+template <typename Condition>
+const Condition* Engine::condition_of(const std::string& name) {
+  const Record* record = find(name);
+  return record == nullptr ? nullptr : std::get_if<Condition>(&record->trigger->when);
+}
+
+Orders Engine::symptom_shown(const Subject& subject, config::Symptom symptom) {
+  Orders orders;
+  for (const std::string& name : subject.triggers) {
+    const auto* condition = condition_of<config::SymptomCondition>(name);
+    if (condition != nullptr && std::ranges::count(condition->any_of, symptom) > 0)
+      add_within_limits({name, subject, fmt::format("the symptom {} showed", to_text(symptom)), 1}, orders);
+  }
+  return orders;
+}
+
+Orders Engine::finding_made(const Subject& subject, const daemon::LiveFinding& finding) {
+  const std::vector<std::string> kinds = finding.all_kinds();
+  Orders orders;
+  for (const std::string& name : subject.triggers) {
+    const auto* condition = condition_of<config::FindingCondition>(name);
+    if (condition == nullptr) continue;
+    const auto kind = std::ranges::find_first_of(
+        kinds, condition->kinds, [](const auto& text, const auto& glob) { return glob_match(glob, text); });
+    if (kind != kinds.end()) add_within_limits({name, subject, finding.text, 1}, orders, *kind);
+  }
+  for (Order& order : orders) order.finding = finding;
+  return orders;
+}
+
 Result<Orders> Engine::fire(const std::string& name, const std::vector<Subject>& subjects) {
   Record* record = find(name);
   if (record == nullptr) return fail("there is no trigger '{}'", name);
@@ -104,11 +136,12 @@ Result<Orders> Engine::fire(const std::string& name, const std::vector<Subject>&
   return orders;
 }
 
-void Engine::add_within_limits(const Trip& trip, Orders& orders) {
+void Engine::add_within_limits(const Trip& trip, Orders& orders, std::string_view topic) {
   Record* record = find(trip.trigger);
   if (record == nullptr) return;
   uint64_t left = trip.count;
-  for (; left > 0 && record->limiter.allow(*record->trigger, trip.subject.instance, monotonic_now()); --left)
+  for (; left > 0 && record->limiter.allow(*record->trigger, trip.subject.instance, monotonic_now(), topic);
+       --left)
     orders.push_back(count_firing(*record, trip.subject, trip.reason));
   record->status.suppressed += left;
 }

@@ -2,6 +2,7 @@
 // I/O thread only; the events themselves are examined on a worker, so a flood never holds up the loop.
 #pragma once
 
+#include "daemon/diagnosis/live_finding.hpp"
 #include "daemon/triggers/detector.hpp"
 #include "daemon/triggers/limiter.hpp"
 
@@ -30,6 +31,7 @@ struct Order {
   Subject subject;
   std::string reason;
   uint64_t number = 0;  // counts the trigger's firings
+  std::optional<daemon::LiveFinding> finding;
 };
 using Orders = std::vector<Order>;
 
@@ -49,6 +51,10 @@ class Engine {
   Orders take_last_orders();
   // After the process's recordings have been handed to the sinks.
   Orders process_ended(const Subject& subject, bool abnormal);
+  // For each second in which the symptom shows.
+  Orders symptom_shown(const Subject& subject, config::Symptom symptom);
+  // For a finding that is new, or that has a new culprit.
+  Orders finding_made(const Subject& subject, const daemon::LiveFinding& finding);
   // For the `fire` command: fires on the subjects that the trigger matches. It ignores `cooldown` and
   // `max_per_hour`, and does not count towards them.
   Result<Orders> fire(const std::string& name, const std::vector<Subject>& subjects);
@@ -65,7 +71,10 @@ class Engine {
   };
 
   Record* find(const std::string& name);
-  void add_within_limits(const Trip& trip, Orders& orders);
+  // Null if the trigger is unknown, or has another type of condition.
+  template <typename Condition>
+  const Condition* condition_of(const std::string& name);
+  void add_within_limits(const Trip& trip, Orders& orders, std::string_view topic = {});
   static Order count_firing(Record& record, const Subject& subject, const std::string& reason);
 
   std::function<void()> has_orders_;

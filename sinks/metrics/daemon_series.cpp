@@ -85,6 +85,14 @@ std::vector<metrics::Series> daemon_series(const DaemonStats& stats) {
   for (const auto& trigger : stats.triggers) list.add({{"trigger", trigger.name}}, trigger.fired);
   list.begin("trigger.suppressed", Instrument::counter, "{firing}", "Times that a limit kept it from firing");
   for (const auto& trigger : stats.triggers) list.add({{"trigger", trigger.name}}, trigger.suppressed);
+  list.begin("finding", Instrument::gauge, "", "1 while a process has a finding of this kind");
+  for (const auto& finding : stats.findings) {
+    list.add({{"process", metrics::publishable(finding.process)},
+              {"pid", std::to_string(finding.pid)},
+              {"instance", finding.instance},
+              {"kind", finding.kind}},
+             finding.is_ongoing ? 1 : 0);
+  }
   return list.take();
 }
 

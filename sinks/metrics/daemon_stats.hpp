@@ -25,6 +25,13 @@ struct DaemonStats {
     uint64_t fired = 0;
     uint64_t suppressed = 0;
   };
+  struct Finding {
+    uint32_t pid = 0;
+    std::string instance;
+    std::string process;
+    std::string kind;
+    bool is_ongoing = false;
+  };
 
   std::map<std::string, std::string> labels;  // the policy file's
   uint64_t processes = 0;
@@ -32,6 +39,7 @@ struct DaemonStats {
   std::vector<Recording> recordings;
   std::vector<Sink> sinks;
   std::vector<Trigger> triggers;
+  std::vector<Finding> findings;
   uint64_t reload_successes = 0;
   uint64_t reload_failures = 0;
   bool last_reload_succeeded = true;

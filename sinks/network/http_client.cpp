@@ -170,8 +170,12 @@ Result<HttpResponse> HttpClient::send(const HttpRequest& request) {
 std::string HttpClient::quotable(std::string text) const {
   constexpr size_t max_quoted_bytes = 300;
   constexpr size_t shortest_secret = 4;
-  std::string sent =
-      destination_.target.substr(std::min(destination_.target.find('?'), destination_.target.size()));
+  const size_t query = std::min(destination_.target.find('?'), destination_.target.size());
+  std::string sent = destination_.target.substr(query);
+  if (destination_.path_is_secret) {
+    for (const std::string_view part : split(std::string_view(destination_.target).substr(0, query), '/'))
+      sent.append(" ").append(part);
+  }
   for (const config::Header& header : destination_.headers) {
     const Result<std::string> value = header_value(header);
     if (!value) return {};

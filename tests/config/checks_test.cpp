@@ -133,6 +133,11 @@ TEST_CASE("a trigger on a metric that the counters lack is not accepted in silen
 TEST_CASE("a trigger's actions must be possible") {
   const std::vector<std::pair<std::string, std::string>> mistakes{
       {"when: {exception: X}", "does nothing"},
+      {"when: {finding: dedlock}, dump: ring", "did you mean 'deadlock'"},
+      {"when: {finding: []}, dump: ring", "names no kind"},
+      {"when: {symptom: slow}, dump: ring", "unknown symptom 'slow'"},
+      {"when: {finding: '*'}, notify: {}", "url"},
+      {"when: {finding: '*'}, notify: {url: 'ftp://example.test'}", "http"},
       {"when: {exception: X}, dump: rnig", "did you mean 'ring'"},
       {"when: {exception: X}, dump: out", "only a ring"},
       {"when: {exception: X}, dump: idle", "would be empty"},

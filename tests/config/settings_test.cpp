@@ -162,7 +162,8 @@ TEST_CASE("every key reaches its setting") {
                 {"Bank.*"},
                 MetricCondition{"dotnet.gc.pause.duration", {{"generation", "2"}}, 0.25, {}, 2 * second},
                 "recent",
-                "closer",
+                {"closer"},
+                std::nullopt,
                 3 * second,
                 minute,
                 2});

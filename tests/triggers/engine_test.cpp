@@ -162,7 +162,7 @@ TEST_CASE("an event in two recordings fires once, and the cooldown survives a ch
   running.give(origin_of("b"), one.exception("B"));
   CHECK(running.after_trips(2).suppressed == 0);
   REQUIRE(said_by(running.orders) == Reasons{"a: A was thrown", "b: B was thrown"});
-  CHECK(running.orders.front().trigger->start == "deep");
+  CHECK(running.orders.front().trigger->start == std::vector<std::string>{"deep"});
   running.engine.note_files(running.orders.back(), {"ring/b"});
   running.engine.note_files(running.orders.front(), {"ring/a"});
   CHECK(running.engine.status().at(0).last.value_or(triggers::Firing{}).files == Reasons{"ring/b"});

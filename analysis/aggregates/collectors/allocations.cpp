@@ -9,6 +9,7 @@ class AllocationCollector : public Collector {
  public:
   explicit AllocationCollector(Workspace& work) : work_(work) {
     work.result.allocations.series = work.new_series();
+    work.result.history.sampled_allocation = work.new_track();
   }
 
   bool reads(const nettrace::EventType& type) const override {
@@ -42,6 +43,7 @@ void AllocationCollector::observe(const nettrace::Event& event) {
   const NameId type = work_.names.intern_utf16(allocation.type);
   tracks_.add(event.time, static_cast<double>(allocation.bytes), stack,
               allocation.on_small_object_heap ? Callee::allocator : Callee::large_allocator, type);
+  work_.result.history.sampled_allocation.add(event.time, static_cast<double>(allocation.bytes));
   Site& site = bounded_entry(sites_, {type, work_.tree[stack].site}, {Names::other, Names::other}, 10'000);
   site.stack = stack;
   accumulate(site.bytes, static_cast<int64_t>(allocation.bytes));

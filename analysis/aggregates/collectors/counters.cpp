@@ -1,5 +1,5 @@
 #include "analysis/aggregates/collector.hpp"
-#include "analysis/aggregates/runtime_counter.hpp"
+#include "analysis/metrics/runtime_counter.hpp"
 
 namespace ep::report {
 namespace {
@@ -33,7 +33,7 @@ class CounterSum {
   }
 
  private:
-  RuntimeCounter counter_;
+  metrics::RuntimeCounter counter_;
   CounterTotal& sum_;
   Interval window_;
   uint64_t in_window_ = 0;
@@ -43,7 +43,9 @@ class CounterCollector : public Collector {
  public:
   explicit CounterCollector(Workspace& work) : counters_(work.result.counters) {}
 
-  bool reads(const nettrace::EventType& type) const override { return RuntimeCounter::may_hold_one(type); }
+  bool reads(const nettrace::EventType& type) const override {
+    return metrics::RuntimeCounter::may_hold_one(type);
+  }
 
   void observe(const nettrace::Event& event) override {
     throws_.observe(event);
@@ -57,7 +59,7 @@ class CounterCollector : public Collector {
   Counters& counters_;
   CounterSum throws_{"exception-count", counters_.throws};
   CounterSum lock_waits_{"monitor-lock-contention-count", counters_.lock_waits};
-  RuntimeCounter compiled_methods_{"methods-jitted-count"};
+  metrics::RuntimeCounter compiled_methods_{"methods-jitted-count"};
 };
 
 }  // namespace

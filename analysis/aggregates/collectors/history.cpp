@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "analysis/aggregates/collector.hpp"
-#include "analysis/aggregates/runtime_counter.hpp"
+#include "analysis/metrics/runtime_counter.hpp"
 #include "analysis/traces/file_overlap.hpp"
 
 namespace ep::report {
@@ -14,8 +14,9 @@ class HistoryCollector : public Collector {
 
   bool reads(const nettrace::EventType& type) const override {
     using enum nettrace::Kind;
-    return is_one_of(type, thread_created, pool_worker_start) || RuntimeCounter::may_hold_one(type) ||
-           analysis::is_gc_settings(type) || analysis::tells_memory_load(type);
+    return is_one_of(type, thread_created, pool_worker_start) ||
+           metrics::RuntimeCounter::may_hold_one(type) || analysis::is_gc_settings(type) ||
+           analysis::tells_memory_load(type);
   }
   void observe(const nettrace::Event& event) override;
   void finish() override;
@@ -23,7 +24,7 @@ class HistoryCollector : public Collector {
  private:
   enum class Shape : uint8_t { level, increase, mean };
   struct Followed {
-    RuntimeCounter counter;
+    metrics::RuntimeCounter counter;
     Track* track;
     Shape shape;
     double scale;
@@ -61,7 +62,7 @@ HistoryCollector::HistoryCollector(Workspace& work) : work_(work), history_(work
 
 void HistoryCollector::follow(std::string_view counter, Track& track, Shape shape, double scale) {
   track = work_.new_track();
-  followed_.push_back({RuntimeCounter(counter), &track, shape, scale});
+  followed_.push_back({metrics::RuntimeCounter(counter), &track, shape, scale});
 }
 
 void HistoryCollector::observe(const nettrace::Event& event) {

@@ -1,6 +1,6 @@
 #include <deque>
 #include "analysis/aggregates/collector.hpp"
-#include "analysis/aggregates/runtime_counter.hpp"
+#include "analysis/metrics/runtime_counter.hpp"
 
 namespace ep::report {
 namespace {
@@ -15,7 +15,7 @@ class PoolCollector : public Collector {
   bool reads(const nettrace::EventType& type) const override {
     using enum nettrace::Kind;
     return is_one_of(type, pool_worker_start, pool_worker_stop, pool_worker_wait, pool_adjustment) ||
-           RuntimeCounter::may_hold_one(type);
+           metrics::RuntimeCounter::may_hold_one(type);
   }
   void observe(const nettrace::Event& event) override;
   void forget_unfinished() override {
@@ -33,7 +33,7 @@ class PoolCollector : public Collector {
 
   Workspace& work_;
   PoolSection& pool_;
-  RuntimeCounter worker_counter_{"threadpool-thread-count"};
+  metrics::RuntimeCounter worker_counter_{"threadpool-thread-count"};
   std::optional<uint32_t> workers_;  // how many exist, as opposed to the target
   uint32_t target_ = 0;
   std::deque<Timestamp> recent_growth_;

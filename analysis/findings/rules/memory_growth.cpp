@@ -49,7 +49,7 @@ Findings find_memory_growth(const Aggregates& process) {
     finding.advice =
         "Look for a static collection, a cache without a limit, or event handlers that are never removed.";
     finding.next = record_next(process, "--preset allocations");
-    findings.push_back(blame(std::move(finding), allocation_suspect(process, *growth), "allocated in",
+    findings.push_back(blame(std::move(finding), leak_suspect(process, *growth), "allocated in",
                              "the trace does not show which method allocates it"));
   }
   if (const auto growth = native_growth(process); growth && !growth->may_be_warm_up()) {

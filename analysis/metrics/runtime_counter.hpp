@@ -2,7 +2,7 @@
 
 #include "analysis/metrics/event_counters.hpp"
 
-namespace ep::report {
+namespace ep::metrics {
 
 // Picks one of the runtime's EventCounters out of all that a trace has, without reading the others.
 class RuntimeCounter {
@@ -14,17 +14,17 @@ class RuntimeCounter {
   }
 
   // The value as the runtime sent it. Nothing for another counter's event.
-  std::optional<metrics::Reading> read(const nettrace::Event& event) {
-    std::optional<metrics::Reading> reading;
+  std::optional<Reading> read(const nettrace::Event& event) {
+    std::optional<Reading> reading;
     if (as_text(event.payload).starts_with(as_text(name_)) && payload_.read(event))
-      counters_.observe(event, payload_, [&](const metrics::Observation& seen) { reading = seen.reading; });
+      counters_.observe(event, payload_, [&](const Observation& seen) { reading = seen.reading; });
     return reading;
   }
 
  private:
   Buffer name_;  // in UTF-16, to compare with the payload's first field
   nettrace::PayloadReader payload_;
-  metrics::EventCounters counters_{true};
+  EventCounters counters_{true};
 };
 
-}  // namespace ep::report
+}  // namespace ep::metrics
