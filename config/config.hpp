@@ -91,6 +91,7 @@ struct Policy {
   Rundown rundown;
   uint64_t buffer = 32 * mebibyte;
   std::optional<uint64_t> max_rate;
+  std::optional<double> budget;  // share of the app's CPU time
   std::vector<std::string> redact;
   Start start = Start::attach;
   Nanos min_age = 0;  // a younger process is left alone, unless it was started suspended

@@ -97,6 +97,7 @@ void describe_policy(const Policy& policy, Lines& out) {
   std::string options = fmt::format("  stacks: {}, rundown: {}, buffer: {}MiB", policy.stacks,
                                     describe_rundown(policy.rundown), policy.buffer / mebibyte);
   if (policy.max_rate) options += fmt::format(", max_rate: {}/s", *policy.max_rate);
+  if (policy.budget) options += fmt::format(", budget: {:g}%", *policy.budget * 100);
   if (!policy.redact.empty()) options += ", redact: " + join(policy.redact, " ");
   out.push_back(options);
   if (policy.snapshot) out.push_back(fmt::format("  snapshot: {}", to_text(*policy.snapshot)));

@@ -77,6 +77,7 @@ uint64_t fingerprint(const Policy& policy) {
   digest.add_unless("rundown.keywords", policy.rundown.keywords, usual.rundown.keywords);
   digest.add_unless("buffer", policy.buffer, usual.buffer);
   digest.add_present("max_rate", policy.max_rate);
+  if (policy.budget) digest.add("budget", std::bit_cast<uint64_t>(*policy.budget));
   digest.add_each("redact", policy.redact);
   digest.add_unless("start", to_text(policy.start), to_text(usual.start));
   digest.add_present("duration", policy.duration);

@@ -163,18 +163,18 @@ PolicyFile builtin_default() {
   return {"(built-in default)", R"(policies:
   runtime:
     presets: [gc, thread-pool, jit, counters]
-    max_rate: 50000
+    budget: 1%
     min_age: 2s
     sinks: [disk]
   stacks:
     presets: [contention, exceptions]
     stacks: true
-    max_rate: 2000
+    budget: 1%
     min_age: 2s
     sinks: [disk]
   cpu:
     cpu: true
-    max_rate: 50000
+    budget: 1%
     min_age: 2s
     sinks: [disk]
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/text.hpp"
+#include "config/lanes.hpp"
 #include "config/log_rules.hpp"
 #include "config/merge.hpp"
 #include "config/presets.hpp"
@@ -78,6 +79,19 @@ std::vector<Group> group_requests(std::vector<Provider> requests, int runtime_ma
   return groups;
 }
 
+void add_sessions(std::vector<SessionPlan>& sessions, Lane lane, const std::vector<Provider>& requests,
+                  int runtime_major) {
+  const size_t first = sessions.size();
+  std::map<std::string, size_t> sessions_with;
+  for (const Group& group : group_requests(requests, runtime_major)) {
+    const size_t index = first + sessions_with[group.merged.name]++;
+    if (index == sessions.size()) sessions.push_back({.may_be_sampled = lane != Lane::whole});
+    SessionPlan& session = sessions[index];
+    session.providers.push_back(as_sent(group.merged, runtime_major));
+    session.wanted.insert(session.wanted.end(), group.wanted.begin(), group.wanted.end());
+  }
+}
+
 std::string spec_source_name(std::string_view spec) {
   const bool activity_source = spec.starts_with(activity_source_prefix);
   if (activity_source) spec.remove_prefix(activity_source_prefix.size());
@@ -92,8 +106,12 @@ Plan plan(const Policy& policy, int runtime_major) {
   requests.providers.insert(requests.providers.begin(), policy.providers.begin(), policy.providers.end());
   Plan result{.library_loads = has_preset(policy, Preset::startup), .warnings = std::move(requests.warnings)};
 
-  std::vector<Provider> own;
+  std::map<Lane, std::vector<Provider>> own;
+  bool keeps_diagnostic_source_whole = false;
   for (const Provider& request : requests.providers) {
+    const Lane lane = lane_of(request, policy, runtime_major);
+    if (request.name == provider_name::diagnostic_source && lane == Lane::whole)
+      keeps_diagnostic_source_whole = true;
     if (request.name == provider_name::logging) {
       result.log_requests.push_back(request);
     } else if (request.name == provider_name::metrics || request.name == provider_name::diagnostic_source) {
@@ -102,20 +120,16 @@ Plan plan(const Policy& policy, int runtime_major) {
           metrics ? SharedProvider::metrics : SharedProvider::diagnostic_source, request);
       if (!is_new) merge_provider(entry->second, request);
     } else {
-      own.push_back(request);
+      own[lane].push_back(request);
     }
   }
   if (!result.log_requests.empty())
     result.shared[SharedProvider::logging] = merge_log_requests(result.log_requests);
 
-  std::map<std::string, size_t> sessions_with;
-  for (const Group& group : group_requests(std::move(own), runtime_major)) {
-    const size_t index = sessions_with[group.merged.name]++;
-    if (index == result.sessions.size()) result.sessions.emplace_back();
-    SessionPlan& session = result.sessions[index];
-    session.providers.push_back(as_sent(group.merged, runtime_major));
-    session.wanted.insert(session.wanted.end(), group.wanted.begin(), group.wanted.end());
-  }
+  if (policy.budget) result.shared_that_may_be_sampled.insert(SharedProvider::logging);
+  if (policy.budget && !keeps_diagnostic_source_whole)
+    result.shared_that_may_be_sampled.insert(SharedProvider::diagnostic_source);
+  for (const auto& [lane, of_lane] : own) add_sessions(result.sessions, lane, of_lane, runtime_major);
   return result;
 }
 

@@ -1,6 +1,8 @@
 // From a policy to the EventPipe sessions that serve it on one version of the runtime.
 #pragma once
 
+#include <set>
+
 #include "config/config.hpp"
 
 namespace ep::config {
@@ -10,6 +12,7 @@ struct SessionPlan {
   std::vector<Provider> providers;
   // The requests before providers of one name were merged. An event that matches none of them is dropped.
   std::vector<Provider> wanted;
+  bool may_be_sampled = false;  // under the policy's budget
   bool operator==(const SessionPlan&) const = default;
 };
 
@@ -18,9 +21,10 @@ enum class SharedProvider : uint8_t { diagnostic_source, metrics, logging };
 
 struct Plan {
   // The policy's own sessions, most verbose first. There are several when a provider is needed at two levels.
-  // An event that two sessions want is taken from the first.
+  // An event that two sessions want is taken from the first. Under a budget, each lane has its own.
   std::vector<SessionPlan> sessions;
   std::map<SharedProvider, Provider> shared;
+  std::set<SharedProvider> shared_that_may_be_sampled;
   // The policy's logging requests, unmerged. The entry in `shared` asks the app for at least as much.
   std::vector<Provider> log_requests;
   bool library_loads = false;

@@ -154,6 +154,14 @@ Requests implied_requests(const Policy& policy, int runtime_major) {
   return all;
 }
 
+std::optional<Preset> preset_behind(const Provider& request, const Policy& policy, int runtime_major) {
+  for (const Preset preset : policy.presets) {
+    if (std::ranges::count(preset_requests(preset, policy.interval, runtime_major).providers, request) > 0)
+      return preset;
+  }
+  return std::nullopt;
+}
+
 bool has_preset(const Policy& policy, Preset preset) {
   return std::ranges::find(policy.presets, preset) != policy.presets.end();
 }

@@ -19,6 +19,9 @@ struct Requests {
 // The policy's presets and meters, as providers. Policy::providers come on top of these.
 Requests implied_requests(const Policy& policy, int runtime_major);
 
+// The first of the policy's presets that makes this request.
+std::optional<Preset> preset_behind(const Provider& request, const Policy& policy, int runtime_major);
+
 bool has_preset(const Policy& policy, Preset preset);
 
 }  // namespace ep::config

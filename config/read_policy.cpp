@@ -149,11 +149,11 @@ Result<double> parse_budget(std::string_view text) {
   return fail("'{}' is not a percentage above 0% and up to 100%, such as 1%", text);
 }
 
-std::optional<Cpu> read_cpu(const Value& value) {
-  if (!value.is(Node::Kind::map))
-    return value.boolean().value_or(false) ? std::optional(Cpu{}) : std::nullopt;
-  value.expect_keys({"sampler", "mode", "frequency", "budget"});
+std::optional<Cpu> read_cpu(const Value& value, std::optional<double> policy_budget) {
   Cpu cpu;
+  assign(cpu.budget, policy_budget);
+  if (!value.is(Node::Kind::map)) return value.boolean().value_or(false) ? std::optional(cpu) : std::nullopt;
+  value.expect_keys({"sampler", "mode", "frequency", "budget"});
   assign(cpu.sampler, value["sampler"].choice<Cpu::Sampler>("sampler", sampler_words));
   assign(cpu.mode, value["mode"].choice<Cpu::Mode>("mode", cpu_mode_words));
   assign(cpu.frequency, value["frequency"].integer(1, 10'000));
@@ -191,7 +191,7 @@ void read_schedule(const Value& value, Policy& policy) {
 void read_snapshot(const Value& value, Policy& policy) {
   policy.snapshot = value["snapshot"].choice<Snapshot>("snapshot", snapshot_words);
   if (!policy.snapshot) return;
-  for (const char* key : {"presets", "providers", "meters", "interval", "cpu", "max_rate"}) {
+  for (const char* key : {"presets", "providers", "meters", "interval", "cpu", "max_rate", "budget"}) {
     if (value[key]) value[key].error("cannot go with `snapshot`; put it in a policy of its own");
   }
   if (value["duration"])
@@ -221,9 +221,9 @@ Match read_match(const Value& value) {
 
 Policy read_policy(const Value& value) {
   Policy policy{.name = value.name()};
-  if (!value.expect_keys({"enabled", "match", "presets", "providers", "meters", "interval", "cpu", "stacks",
-                          "rundown", "buffer", "max_rate", "redact", "start", "duration", "every", "min_age",
-                          "revision", "sinks", "snapshot"})) {
+  if (!value.expect_keys({"enabled",  "match",   "presets", "providers", "meters", "interval", "cpu",
+                          "stacks",   "rundown", "buffer",  "max_rate",  "budget", "redact",   "start",
+                          "duration", "every",   "min_age", "revision",  "sinks",  "snapshot"})) {
     return policy;
   }
   assign(policy.enabled, value["enabled"].boolean());
@@ -232,7 +232,8 @@ Policy read_policy(const Value& value) {
   policy.providers = read_providers(value["providers"]);
   policy.meters = read_meters(value["meters"]);
   assign(policy.interval, value["interval"].duration(100 * millisecond, 24 * hour));
-  policy.cpu = read_cpu(value["cpu"]);
+  policy.budget = value["budget"].parsed(parse_budget);
+  policy.cpu = read_cpu(value["cpu"], policy.budget);
   assign(policy.stacks, value["stacks"].boolean());
   policy.rundown.live_names = policy.stacks || policy.cpu;
   assign(policy.rundown, value["rundown"].parsed(parse_rundown));

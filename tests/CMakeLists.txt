@@ -37,6 +37,9 @@ eventpiped_tests(daemon test_support nlohmann_json::nlohmann_json
   GROUPS churn cycles disk files harm outputs providers reach record reload room schedule sessions stacks stall)
 add_dependencies(daemon_tests eventpiped)
 eventpiped_tests(daemon_units ep_daemon test_support)
+eventpiped_tests(budget ep_recording ep_metrics test_support nlohmann_json::nlohmann_json GROUPS storms)
+target_sources(budget_tests PRIVATE daemon/helpers.cpp report/helpers.cpp)
+add_dependencies(budget_tests eventpiped)
 eventpiped_tests(ipc ep_ipc)
 eventpiped_tests(cpu test_support nlohmann_json::nlohmann_json
   GROUPS activities estimated forms kernel readers wall weighted windows)

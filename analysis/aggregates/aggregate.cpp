@@ -20,6 +20,8 @@ class Dispatcher {
     const Route& route = route_of(*event.type);
     if (route.is_bookkeeping && route.readers.empty()) return;
     if (kind != Kind::own_thread_name && !work_.duplicates.counts(work_.reader.file(), event)) return;
+    if (analysis::is_window(*event.type)) return on_window(analysis::decode_window(event), event.time);
+    work_.weight = weights_.weigh(event, work_.reader.file().process.policy);
     if (!route.is_bookkeeping) {
       ++work_.result.events;
       if (!event.stack.empty() && kind != Kind::sample) ++work_.result.events_with_stacks;
@@ -33,7 +35,7 @@ class Dispatcher {
   bool count_whole(const analysis::TraceFile& file, const nettrace::Block& block) {
     const auto is_only_counted = [&](nettrace::TypeCount count) {
       const nettrace::EventType& type = *(*block.types)[count.type_id];
-      return type.kind == Kind::other &&
+      return type.kind == Kind::other && !analysis::is_window(type) &&
              std::ranges::none_of(collectors_, [&](const CollectorPtr& one) { return one->reads(type); });
     };
     if (!work_.duplicates.counts_everything_in(file) ||
@@ -75,7 +77,21 @@ class Dispatcher {
     for (const CollectorPtr& collector : collectors_) collector->forget_unfinished();
   }
 
+  void on_window(const analysis::Window& window, Timestamp time) {
+    constexpr size_t most_named = 8;
+    weights_.note(window, time, work_.reader.file().process.policy);
+    std::vector<std::string>& names = work_.result.sampled_events;
+    const std::string name = Names::bounded(window.event_name);
+    if (names.size() < most_named && std::ranges::count(names, name) == 0) names.push_back(name);
+    if (!window.closes()) return;
+    const nettrace::TypePtr type = window.event_type();
+    for (const CollectorPtr& collector : collectors_) {
+      if (collector->reads(*type)) collector->close_window(*type, time);
+    }
+  }
+
   Workspace& work_;
+  analysis::WindowWeights weights_;
   std::vector<CollectorPtr> collectors_;
   std::array<Route, 4096> routes_;  // a cache
 };

@@ -19,6 +19,8 @@ class Collector {
   virtual void observe(const nettrace::Event& event) = 0;
   // The current file's policy has lost events, which may include the ends of what is under way.
   virtual void forget_unfinished() {}
+  // The current file's policy stops recording this type of event for a while, to keep to its budget.
+  virtual void close_window(const nettrace::EventType& /*type*/, Timestamp /*time*/) { forget_unfinished(); }
   virtual void finish() = 0;
 };
 

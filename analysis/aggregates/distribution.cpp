@@ -16,13 +16,13 @@ uint32_t bucket_index(uint64_t value) {
 
 }  // namespace
 
-void Distribution::add(const Interval& interval) {
+void Distribution::add(const Interval& interval, uint64_t times) {
   const Nanos length = std::max<Nanos>(interval.length, 0);
   if (count_ == 0 || length < min_) min_ = length;
   if (count_ == 0 || length > max()) longest_ = {interval.start, length, interval.thread};
-  ++count_;
-  accumulate(total_, length);
-  add_to_bucket(bucket_index(static_cast<uint64_t>(length)), 1);
+  count_ += times;
+  accumulate(total_, scaled(length, times));
+  add_to_bucket(bucket_index(static_cast<uint64_t>(length)), times);
 }
 
 void Distribution::merge(const Distribution& other) {

@@ -20,7 +20,7 @@ class Distribution {
   // Counts below 10 us, below 100 us and so on; the last is 10 s and more.
   static constexpr size_t decade_count = 8;
 
-  void add(const Interval& interval);
+  void add(const Interval& interval, uint64_t times = 1);
   void merge(const Distribution& other);
 
   uint64_t count() const { return count_; }
@@ -56,6 +56,11 @@ constexpr uint64_t max_believable_bytes = uint64_t{1} << 44;
 // Adds without overflowing: the total stops at the largest value, which a damaged trace can reach.
 inline void accumulate(int64_t& total, int64_t amount) {
   if (__builtin_add_overflow(total, amount, &total)) total = never;
+}
+
+// Multiplies without overflowing.
+inline int64_t scaled(int64_t amount, uint64_t times) {
+  return __builtin_mul_overflow(amount, times, &amount) ? never : amount;
 }
 
 inline double ratio(int64_t part, int64_t whole) {

@@ -70,6 +70,7 @@ struct AllocationSite {
 struct AllocationSection {
   int64_t bytes = 0;
   Nanos observed = 0;
+  bool is_scaled = false;      // some were recorded in windows under a budget, so the figures are estimates
   bool may_be_skewed = false;  // the ticks name objects both under and over 8 KiB
   std::vector<AllocationSite> sites;
   Series series;
@@ -97,6 +98,7 @@ struct OpenWait {
 struct WaitSection {
   Distribution wait;
   Nanos observed = 0;
+  bool is_scaled = false;              // as for allocations
   bool has_unmatched_holders = false;  // known only by a managed thread id
   std::vector<WaitSite> sites;
   std::vector<OpenWait> open;
@@ -137,6 +139,7 @@ struct ExceptionSection {
   uint64_t count = 0;  // of those recorded, each once
   uint64_t rethrows = 0;
   Nanos observed = 0;
+  bool is_scaled = false;  // as for allocations
   uint64_t busiest_count = 0;
   Interval busiest_second;
   std::vector<ExceptionKind> kinds;
@@ -303,6 +306,7 @@ struct Aggregates {
   std::optional<Startup> startup;
   Timeline timeline;
   Losses losses;
+  std::vector<std::string> sampled_events;  // the names of those that were recorded in windows under a budget
   History history;
 };
 

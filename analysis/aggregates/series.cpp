@@ -22,12 +22,22 @@ void Series::add(Timestamp time, double amount) {
   values_[index] += amount;
 }
 
+void Series::add_before(Timestamp time, Nanos length, double amount) {
+  length = std::min(length, time - start_);
+  if (length <= 0) return add(time, amount);
+  share({time - length, length}, amount / ratio(length, millisecond));
+}
+
 void Series::spread(const Interval& interval) {
+  share(interval, 1);
+}
+
+void Series::share(const Interval& interval, double per_millisecond) {
   const Timestamp end = interval.start + interval.length;
   Timestamp time = std::max(interval.start, start_);
   for (size_t index = index_of(time); time < end && index < steps_; ++index) {
     const Timestamp until = std::min(end, start_ + static_cast<Nanos>(index + 1) * step_);
-    values_[index] += ratio(std::max<Nanos>(until - time, 0), millisecond);
+    values_[index] += per_millisecond * ratio(std::max<Nanos>(until - time, 0), millisecond);
     time = until;
   }
 }

@@ -16,6 +16,8 @@ class Series {
   Series(Timestamp start, Timestamp end);
 
   void add(Timestamp time, double amount);
+  // Shares the amount evenly over the `length` of time that ends at `time`.
+  void add_before(Timestamp time, Nanos length, double amount);
   // Shares the moment's milliseconds between the steps that it spans.
   void spread(const Interval& interval);
   // For a level, such as a heap's size: a step keeps its highest, and 0 means no reading.
@@ -29,6 +31,7 @@ class Series {
 
  private:
   size_t index_of(Timestamp time);
+  void share(const Interval& interval, double per_millisecond);
 
   Timestamp start_ = 0;
   Nanos step_ = millisecond;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/aggregates/call_tree.hpp"
+#include "analysis/events/windows.hpp"
 #include "analysis/traces/trace_files.hpp"
 
 namespace ep::report {
@@ -15,6 +16,7 @@ struct Thread {
     nettrace::Kind began_by = nettrace::Kind::other;
     const analysis::TraceFile* file = nullptr;
     uint64_t lock_id = 0;
+    analysis::Weight weight = {};
   };
 
   uint64_t id = 0;

@@ -5,12 +5,21 @@
 
 namespace ep::report {
 
+// A counter is exact, so it is preferred to an estimate from windows, unless it covers less of the time.
+inline bool replaces_estimate(const CounterTotal& counter, Nanos observed) {
+  return counter.total > 0 && counter.observed + 3 * second >= observed;
+}
+
 inline bool misses_exceptions(const Aggregates& process) {
-  return process.counters.throws.exceeds(process.exceptions.count + process.exceptions.rethrows);
+  const ExceptionSection& seen = process.exceptions;
+  return process.counters.throws.exceeds(seen.count + seen.rethrows) ||
+         (seen.is_scaled && replaces_estimate(process.counters.throws, seen.observed));
 }
 
 inline bool misses_lock_waits(const Aggregates& process) {
-  return process.counters.lock_waits.exceeds(process.locks.wait.count());
+  const WaitSection& seen = process.locks;
+  return process.counters.lock_waits.exceeds(seen.wait.count()) ||
+         (seen.is_scaled && replaces_estimate(process.counters.lock_waits, seen.observed));
 }
 
 // The counter includes rethrows, so it is reduced by their share among the recorded throws.

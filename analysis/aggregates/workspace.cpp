@@ -12,10 +12,11 @@ StackId Workspace::stack_of(const nettrace::Event& event, Thread& thread) {
   return stack;
 }
 
-void Workspace::add_span(TimeCategory category, const Interval& interval, std::string_view label) {
+void Workspace::add_span(TimeCategory category, const Interval& interval, std::string_view label,
+                         uint64_t times) {
   TimeUse& time = threads[interval.thread].time;
-  accumulate(time.totals.at(index_of(category)), interval.length);
-  time.events.at(index_of(category)).add(interval);
+  accumulate(time.totals.at(index_of(category)), scaled(interval.length, times));
+  time.events.at(index_of(category)).add(interval, times);
   timeline.add(category, interval, label);
 }
 

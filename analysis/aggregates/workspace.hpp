@@ -5,6 +5,7 @@
 #include "analysis/aggregates/threads.hpp"
 #include "analysis/aggregates/timeline.hpp"
 #include "analysis/events/compilations.hpp"
+#include "analysis/events/windows.hpp"
 #include "analysis/traces/coverage.hpp"
 #include "analysis/traces/duplicates.hpp"
 #include "analysis/traces/process_reader.hpp"
@@ -27,6 +28,7 @@ struct Workspace {
   FileCompilations compilations;  // under way
   StackTimes recorded_waits;      // by their events
   StackTimes sampled_waits;       // by wall-time samples
+  analysis::Weight weight;        // of the event that the reader has just given
 
   Series new_series() const { return {result.start, result.end}; }
   Track new_track() const { return {result.start, result.end}; }
@@ -34,7 +36,7 @@ struct Workspace {
   StackId stack_of(const nettrace::Event& event) { return stack_of(event, threads[event.thread]); }
   StackId stack_of(const nettrace::Event& event, Thread& thread);
   // Adds to its thread's time and to the timeline.
-  void add_span(TimeCategory category, const Interval& interval, std::string_view label);
+  void add_span(TimeCategory category, const Interval& interval, std::string_view label, uint64_t times = 1);
   // False once the recording in which something began is over, as its end will then not be seen.
   bool is_recorded_at(const analysis::TraceFile* began_in, Timestamp time) const {
     return began_in != nullptr && time <= coverage.recording_end(*began_in);

@@ -7,6 +7,7 @@
 #include "analysis/aggregates/totals.hpp"
 #include "analysis/events/stack_depth.hpp"
 #include "analysis/findings/wording.hpp"
+#include "base/text.hpp"
 
 namespace ep::report {
 
@@ -59,6 +60,13 @@ std::vector<Note> find_missing(const Aggregates& process) {
 
 std::vector<Note> find_caveats(const Aggregates& process) {
   std::vector<Note> caveats;
+  if (!process.sampled_events.empty()) {
+    caveats.push_back(
+        {"budget",
+         fmt::format("To keep to a budget, some events were recorded only in windows: {}. Figures of "
+                     "exceptions, allocations and waits from that time are scaled estimates.",
+                     join(process.sampled_events, ", "))});
+  }
   if (process.allocations.may_be_skewed) {
     caveats.push_back({"allocations",
                        "The total of allocations is right, but the sites' shares may be far off: each tick "
@@ -67,7 +75,8 @@ std::vector<Note> find_caveats(const Aggregates& process) {
   }
   const ExceptionSection& thrown = process.exceptions;
   if (misses_exceptions(process)) {
-    const std::string detail = thrown.count == 0
+    const std::string detail = thrown.is_scaled ? "The counts of their types are estimates."
+                               : thrown.count == 0
                                    ? "No exception was recorded, so their types and methods are unknown."
                                    : fmt::format("Types and methods are shown only for the {} in the trace.",
                                                  counted(thrown.count, "exception"));
@@ -80,9 +89,10 @@ std::vector<Note> find_caveats(const Aggregates& process) {
   if (misses_lock_waits(process)) {
     const uint64_t recorded = process.locks.wait.count();
     const std::string detail =
-        recorded == 0 ? "No wait was recorded, so their times and call sites are unknown."
-                      : fmt::format("Times and call sites are shown only for the {} in the trace.",
-                                    counted(recorded, "wait"));
+        process.locks.is_scaled ? "Their times are estimates."
+        : recorded == 0         ? "No wait was recorded, so their times and call sites are unknown."
+                                : fmt::format("Times and call sites are shown only for the {} in the trace.",
+                                              counted(recorded, "wait"));
     caveats.push_back(
         {"locks", fmt::format("The runtime counted {}. {}",
                               counted(process.counters.lock_waits.total, "lock wait"), detail)});

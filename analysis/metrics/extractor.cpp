@@ -48,11 +48,34 @@ bool Extractor::reads(const nettrace::EventType& type, std::string_view metric) 
       return metric.empty() ||
              !is(pause_duration, suspension_duration, lock_wait_duration, method_duration, starvations);
     default:
-      return false;
+      return analysis::is_window(type);
   }
 }
 
 bool Extractor::observe(const nettrace::Event& event, const Observe& out) {
+  if (analysis::is_window(*event.type)) {
+    observe_window(event);
+    return true;
+  }
+  const uint64_t times = weights_.weigh(event).events;
+  if (times == 1) return observe_once(event, out);
+  return observe_once(event, [&](Observation observation) {
+    if (observation.metric->instrument == Instrument::counter)
+      observation.reading.value *= static_cast<double>(times);
+    if (observation.metric->instrument == Instrument::histogram) observation.reading.times = times;
+    out(observation);
+  });
+}
+
+void Extractor::observe_window(const nettrace::Event& event) {
+  const analysis::Window window = analysis::decode_window(event);
+  weights_.note(window, event.time);
+  if (!window.closes()) return;
+  const nettrace::TypePtr type = window.event_type();
+  if (reads(*type, pause_duration) || reads(*type, method_duration)) forget_unfinished();
+}
+
+bool Extractor::observe_once(const nettrace::Event& event, const Observe& out) {
   switch (event.type->kind) {
     case Kind::contention_stop: {
       const analysis::ContentionStop stop = analysis::decode_contention_stop(event);

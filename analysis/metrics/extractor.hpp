@@ -3,6 +3,7 @@
 
 #include "analysis/events/compilations.hpp"
 #include "analysis/events/pauses.hpp"
+#include "analysis/events/windows.hpp"
 #include "analysis/metrics/event_counters.hpp"
 #include "analysis/metrics/meters.hpp"
 
@@ -21,9 +22,12 @@ class Extractor {
   void forget_unfinished();
 
  private:
+  bool observe_once(const nettrace::Event& event, const Observe& out);
+  void observe_window(const nettrace::Event& event);
   void observe_suspension(const nettrace::Event& event, const Observe& out);
 
   nettrace::PayloadReader payload_;
+  analysis::WindowWeights weights_;
   analysis::PauseTracker pauses_;
   analysis::CompilationTracker<> compilations_;
   EventCounters counters_;

@@ -44,6 +44,7 @@ struct Reading {
   std::optional<Nanos> interval;
   std::optional<uint64_t> count;  // of a summary, from .NET 8
   std::vector<Quantile> quantiles;
+  uint64_t times = 1;  // how many equal observations a histogram's reading stands for
 };
 
 // A built-in metric can have several of these sources at once. Only the best counts; they are listed worst

@@ -140,11 +140,11 @@ void ProcessMetrics::apply(Entry& entry, const Reading& reading) {
       entry.hidden_at = monotonic_now() + (entry.stale_at - reading.time);
       break;
     case Instrument::histogram:
-      series.value += reading.value;
-      series.count = series.count.value_or(0) + 1;
+      series.value += reading.value * static_cast<double>(reading.times);
+      series.count = series.count.value_or(0) + reading.times;
       series.buckets.resize(histogram_bounds.size() + 1);
-      ++series.buckets[static_cast<size_t>(std::ranges::lower_bound(histogram_bounds, reading.value) -
-                                           histogram_bounds.begin())];
+      series.buckets[static_cast<size_t>(std::ranges::lower_bound(histogram_bounds, reading.value) -
+                                         histogram_bounds.begin())] += reading.times;
       break;
     case Instrument::summary:
       series.value += reading.value;

@@ -31,6 +31,7 @@ struct Profile {
   ProfileKind kind = ProfileKind::cpu;
   bool estimated = false;  // waiting threads were recognised by their frames, not by a CPU clock
   std::vector<ProfileEntry> entries;
+  bool scaled = false;  // some events were recorded in windows under a budget, and stand for several
 };
 
 struct Profiles {

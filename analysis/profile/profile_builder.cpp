@@ -38,6 +38,7 @@ void ProfileBuilder::begin_process(const nettrace::ProcessIdentity& process) {
   processes_.push_back(process);
   activities_ = {};
   rethrows_ = {};
+  weights_ = {};
   last_samples_.clear();
   waits_.clear();
 }
@@ -45,6 +46,8 @@ void ProfileBuilder::begin_process(const nettrace::ProcessIdentity& process) {
 void ProfileBuilder::add(const nettrace::Event& event, const Source& source) {
   if (const UtcTime time = event.time + source.utc_offset; options_.range.contains(time))
     span_ = {std::min(span_.since, time), std::max(span_.until, time)};
+  if (is_window(*event.type)) return weights_.note(decode_window(event), event.time, source.policy);
+  weight_ = weights_.weigh(event, source.policy);
   switch (event.type->kind) {
     case Kind::sample:
       return add_sample(event, source);
@@ -135,8 +138,11 @@ void ProfileBuilder::record(Observation seen, const nettrace::Event& event, cons
   auto& totals = totals_[static_cast<size_t>(seen.kind)];
   if (full() && !totals.contains(key_)) key_ = {key_[0], 0, 0, 0, key_[key_head_size], other_stacks};
   Totals& sum = totals[key_];
-  if (sum.count++ == 0) bytes_ += bytes_per_map_entry + key_.size() * sizeof(TextId);
-  sum.value = std::min(sum.value + seen.value, never / 2);
+  if (sum.count == 0) bytes_ += bytes_per_map_entry + key_.size() * sizeof(TextId);
+  const auto times = static_cast<int64_t>(weight_.events);
+  sum.count += times;
+  sum.value = std::min(sum.value + std::min(seen.value, never / 2 / times) * times, never / 2);
+  if (weight_.is_estimate()) scaled_[static_cast<size_t>(seen.kind)] = true;
 }
 
 void ProfileBuilder::append_frames(nettrace::Stack stack, Timestamp time, nettrace::FrameNamer& namer) {
@@ -179,6 +185,7 @@ Profiles ProfileBuilder::take() {
     if (totals_[index].empty()) continue;
     const auto kind = static_cast<ProfileKind>(index);
     Profile& profile = profiles.kinds.emplace_back(Profile{kind, kind == ProfileKind::cpu && estimated_, {}});
+    profile.scaled = std::exchange(scaled_[index], false);
     for (const auto& [key, sum] : std::exchange(totals_[index], {})) {
       profile.entries.push_back(
           {key[0], key[1], key[2], key[3], {key.begin() + key_head_size, key.end()}, sum.count, sum.value});

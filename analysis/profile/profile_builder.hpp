@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/events/rethrows.hpp"
+#include "analysis/events/windows.hpp"
 #include "analysis/profile/activity_tracker.hpp"
 #include "analysis/profile/profile.hpp"
 #include "nettrace/batch.hpp"
@@ -28,6 +29,7 @@ class ProfileBuilder {
     const std::unordered_map<uint64_t, std::string>& thread_names;
     Nanos utc_offset = 0;
     Nanos sampling_interval = millisecond;  // the nominal time between samples that carry no weight
+    std::string_view policy = {};           // where events of several are mixed
   };
 
   explicit ProfileBuilder(const ProfileOptions& options = {});
@@ -80,6 +82,8 @@ class ProfileBuilder {
   std::unordered_map<uint64_t, Wait> waits_;
   std::unordered_map<uint64_t, Timestamp> last_samples_;
   RethrowDetector rethrows_;
+  WindowWeights weights_;
+  Weight weight_;  // of the event that is being added
   Key key_;
 
   std::array<std::unordered_map<Key, Totals>, profile_kind_names.size()> totals_;
@@ -88,6 +92,7 @@ class ProfileBuilder {
   std::unordered_map<TextId, Unnamed> unnamed_;
   size_t bytes_ = 0;
   bool estimated_ = false;
+  std::array<bool, profile_kind_names.size()> scaled_{};
   TimeRange span_{never, -never};
   uint64_t lost_ = 0;
 };

@@ -58,6 +58,7 @@ class PprofWriter {
         values[column - 1] = entry.value;
         write_sample(entry, values);
       }
+      if (profile.scaled) comment("estimated: a storm was recorded in windows under a budget, and scaled");
       if (profile.estimated)
         comment(
             "estimated: no CPU clock was used; a thread counts as waiting when its stack shows a known wait");
@@ -171,7 +172,7 @@ class PprofWriter {
 void add_parts(const Profiles& profiles, const Profile& profile, std::span<const ProfileEntry> entries,
                PprofLimits limits, std::vector<PprofPart>& parts) {
   if (entries.size() <= limits.samples) {
-    const Profile part{profile.kind, profile.estimated, {entries.begin(), entries.end()}};
+    const Profile part{profile.kind, profile.estimated, {entries.begin(), entries.end()}, profile.scaled};
     // Each part starts a millisecond later, because Pyroscope treats profiles of one series that start in the
     // same millisecond as duplicates.
     const Nanos delay = static_cast<Nanos>(parts.size()) * millisecond;

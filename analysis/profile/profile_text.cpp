@@ -65,7 +65,8 @@ std::string to_speedscope(const Profiles& profiles, const Profile& profile) {
     total = std::min(total + value, never / 2);
   }
 
-  std::string title = fmt::format("{}{}", name_of(profile.kind), profile.estimated ? " (estimated)" : "");
+  std::string title =
+      fmt::format("{}{}", name_of(profile.kind), profile.estimated || profile.scaled ? " (estimated)" : "");
   if (profiles.processes.size() == 1 && !profiles.processes.front().name.empty())
     title = fmt::format("{}: {}", profiles.processes.front().name, title);
   return fmt::format(

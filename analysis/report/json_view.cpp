@@ -314,6 +314,7 @@ class JsonView {
     json["thread_pool"] = pool(one.pool);
     json["exception_count"] = all_exceptions(one).total;
     json["recorded_exception_count"] = one.exceptions.count;
+    json["sampled_events"] = one.sampled_events;
     json["rethrow_count"] = one.exceptions.rethrows;
     json["exceptions"] = rows(one.exceptions.kinds, [](const ExceptionKind& kind) {
       return Json{{"type", kind.type},     {"count", kind.count},     {"rethrows", kind.rethrows},

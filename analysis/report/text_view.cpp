@@ -196,7 +196,9 @@ class TextView {
     const uint64_t total = all_exceptions(one).total;
     if (total == 0) return;
     heading("Exceptions: {}{}{}", grouped(total),
-            total == section.count ? "" : fmt::format(", of which {} were recorded", grouped(section.count)),
+            total == section.count || section.is_scaled
+                ? ""
+                : fmt::format(", of which {} were recorded", grouped(section.count)),
             section.rethrows == 0
                 ? ""
                 : fmt::format(" (and {}, not counted here)", counted(section.rethrows, "rethrow")));

@@ -4,6 +4,7 @@
 #include <map>
 #include <tuple>
 
+#include "analysis/events/windows.hpp"
 #include "analysis/traces/file_overlap.hpp"
 
 namespace ep::analysis {
@@ -11,19 +12,20 @@ namespace {
 
 using nettrace::Kind;
 
+bool holds_type(const TraceFile& file, std::string_view provider, uint32_t id) {
+  return std::ranges::any_of(
+      file.types, [&](const EventCount& held) { return held.id == id && held.provider == provider; });
+}
+
 // Of two overlapping files, the one with the greater preference is counted. A file with CPU samples ranks
 // lower, because the samples may be its only events that have stacks.
 auto preference(const TraceFile& file) {
-  return std::tuple(file.has_stacks, !file.holds(Kind::sample), file.is_ours, !file.dump_reason);
+  const bool is_whole = !holds_type(file, nettrace::own_provider, window_event_id);
+  return std::tuple(file.has_stacks, !file.holds(Kind::sample), is_whole, file.is_ours, !file.dump_reason);
 }
 
 bool differ_in_sample_clock(const TraceFile& a, const TraceFile& b) {
   return a.sample_clock && b.sample_clock && a.sample_clock != b.sample_clock;
-}
-
-bool holds_type(const TraceFile& file, std::string_view provider, uint32_t id) {
-  return std::ranges::any_of(
-      file.types, [&](const EventCount& held) { return held.id == id && held.provider == provider; });
 }
 
 // A number for each file, the same for those with the same types of event and kind of samples.
@@ -90,7 +92,7 @@ bool Duplicates::is_counted_elsewhere(const TraceFile& file, const nettrace::Eve
   const auto [entry, is_new] = overlaps.counted_elsewhere.try_emplace(type.key);
   if (is_new) {
     for (const TraceFile* other : overlaps.preferred) {
-      if (type.kind == Kind::own_gap && !same_policy(file, *other)) continue;
+      if ((type.kind == Kind::own_gap || is_window(type)) && !same_policy(file, *other)) continue;
       if (type.kind == Kind::sample && differ_in_sample_clock(file, *other)) continue;
       if (!holds_type(*other, type.provider, type.id)) continue;
       if (type.kind == Kind::own_gap) {

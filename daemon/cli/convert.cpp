@@ -158,7 +158,7 @@ class Conversion {
       while (const nettrace::Event* event = reader.next()) {
         if (!duplicates.counts(reader.file(), *event)) continue;
         builder.add(*event, {reader.namer(), reader.thread_names(), reader.utc_offset(),
-                             reader.file().header.sampling_interval});
+                             reader.file().header.sampling_interval, reader.file().process.policy});
       }
       if (!reader.errors().empty()) return reader.errors().front();
     }
@@ -195,6 +195,9 @@ class Conversion {
     if (profile.estimated)
       notes_.emplace_back(
           "the CPU profile is an estimate: a thread counts as waiting when its stack shows a known wait");
+    if (profile.scaled)
+      notes_.emplace_back(
+          "the profile is an estimate: a storm was recorded in windows under a budget, and scaled");
     const auto has_ticks = [](const TraceFile* file) { return file->holds(Kind::allocation_tick); };
     if (profile.kind == ProfileKind::allocations && std::ranges::any_of(files_in_range(), has_ticks)) {
       notes_.emplace_back(

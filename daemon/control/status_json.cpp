@@ -69,6 +69,13 @@ Json recording_json(const Recorder::Listed& listed) {
                    {"estimated_weights", cpu->estimated_weights},
                    {"detail", cpu->detail}};
   }
+  if (const auto& budget = status.budget) {
+    json["budget"] = {{"share", budget->share},
+                      {"sampled", budget->is_sampled},
+                      {"duty_cycle", budget->duty_cycle},
+                      {"estimated_cost", budget->estimated_cost},
+                      {"windows", budget->windows}};
+  }
   return json;
 }
 

@@ -67,6 +67,11 @@ std::string recordings_text(const std::vector<Recorder::Listed>& recordings) {
                                   cpu->estimated_cost * 100,
                                   cpu->estimated_weights ? ", estimated weights" : "", cpu->detail));
     }
+    if (const auto& budget = status.budget; budget && budget->is_sampled) {
+      notes.push_back(
+          fmt::format("sampled to keep to its budget of {:g}%: duty cycle {:.3g}%; totals are estimates",
+                      budget->share * 100, budget->duty_cycle * 100));
+    }
     for (const std::string& warning : status.warnings) notes.push_back("warning: " + warning);
     const ProcessFacts& facts = process->facts();
     table.add({policy, std::to_string(facts.pid), facts.name, facts.instance.substr(0, 8),

@@ -1,5 +1,6 @@
 #include "daemon/recording/inputs.hpp"
 
+#include "config/lanes.hpp"
 #include "daemon/sources/sampling/samplers.hpp"
 #include "daemon/sources/snapshots/thread_snapshot.hpp"
 
@@ -18,8 +19,10 @@ void add_own_sessions(std::vector<Input>& inputs, const AttachmentPtr& attachmen
   for (size_t i = 0; i < plan.sessions.size(); ++i) {
     const uint64_t rundown = i == 0 ? policy.rundown.keywords : 0;
     SessionSettings request{plan.sessions[i].providers, policy.buffer, rundown, policy.stacks};
-    if (rundown != 0 || !low_rate_pool(request, major)) {
+    const bool may_be_sampled = plan.sessions[i].may_be_sampled;
+    if (rundown != 0 || may_be_sampled || !low_rate_pool(request, major)) {
       inputs.push_back(session_input(attachment, {plan, i, request.providers, rundown != 0}, request, {}));
+      if (may_be_sampled) inputs.back().event_cost = config::cost_of_event(request.providers, policy.stacks);
       continue;
     }
     // Each provider gets its own source, so that the counters can be stopped near a limit while the rest go
@@ -37,8 +40,9 @@ void add_own_sessions(std::vector<Input>& inputs, const AttachmentPtr& attachmen
 std::vector<Input> plan_inputs(const AttachmentPtr& attachment, const config::Policy& policy,
                                const std::shared_ptr<NameTracker>& names) {
   config::Plan plan = config::plan(policy, attachment->process->facts().major);
-  if (plan.sessions.empty() && policy.rundown.keywords != 0)
-    plan.sessions.push_back({empty_session().providers, {}});
+  // The first session has the rundown, which must not come at the end of each window.
+  if ((plan.sessions.empty() || plan.sessions.front().may_be_sampled) && policy.rundown.keywords != 0)
+    plan.sessions.insert(plan.sessions.begin(), {empty_session().providers, {}});
   std::vector<Input> inputs;
   add_own_sessions(inputs, attachment, policy, plan);
   for (const auto& [which, request] : plan.shared) {
@@ -46,6 +50,8 @@ std::vector<Input> plan_inputs(const AttachmentPtr& attachment, const config::Po
     inputs.push_back(session_input(attachment,
                                    is_logging ? Selection(plan.log_requests) : Selection(which, request),
                                    {{request}, policy.buffer, 0, policy.stacks}, PoolKey{which}));
+    if (plan.shared_that_may_be_sampled.contains(which))
+      inputs.back().event_cost = config::cost_of_event({request}, policy.stacks);
   }
   if (policy.cpu)
     inputs.push_back({{}, [=, cpu = *policy.cpu] { return make_cpu_source(attachment, cpu, names); }});

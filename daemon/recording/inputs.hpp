@@ -10,6 +10,7 @@ struct Input {
   Selection selection;
   std::function<SourcePtr()> make;  // called again for each attempt
   std::optional<PoolKey> pool;      // set if its session is shared, so that a loss may be another policy's
+  std::optional<Nanos> event_cost;  // set if it may be sampled under the policy's budget
 };
 
 // `names` is null with `rundown: false`.

@@ -32,7 +32,8 @@ Pipeline::Pipeline(AttachmentPtr attachment, const config::Policy& policy, Emit 
   if (config::has_preset(policy, config::Preset::activities) && policy.cpu) activities_.emplace();
 }
 
-uint32_t Pipeline::add_input(Selection selection) {
+uint32_t Pipeline::add_input(Selection selection, std::shared_ptr<WindowGate> gate) {
+  if (gate) gates_[static_cast<uint32_t>(inputs_.size())] = std::move(gate);
   inputs_.push_back(std::move(selection));
   return static_cast<uint32_t>(inputs_.size() - 1);
 }
@@ -67,8 +68,24 @@ void Pipeline::add_gap(const nettrace::Gap& gap) {
 
 void Pipeline::release(Timestamp until) {
   while (const nettrace::Event* event = merger_.next(until)) take(*event, until);
+  close_windows(until);
   // A gap is not sent alone while events are held, so that it appears in the trace near the time of the loss.
   if (!builder_.empty() || (merger_.empty() && !gaps_.empty())) flush();
+}
+
+Timestamp Pipeline::next_closing() const {
+  Timestamp next = never;
+  for (const auto& [input, gate] : gates_) next = std::min(next, gate->next_closing());
+  return next;
+}
+
+void Pipeline::close_windows(Timestamp until) {
+  for (Timestamp time = next_closing(); time != never && time <= until; time = next_closing()) {
+    if (builder_.empty() && names_) cut_at_ = names_->next_reuse_after(time);
+    for (const auto& [input, gate] : gates_) {
+      if (gate->next_closing() == time) gate->write_closing(builder_);
+    }
+  }
 }
 
 bool Pipeline::rewrite_payload(nettrace::Event& event) {
@@ -97,10 +114,14 @@ void Pipeline::take(const nettrace::Event& event, Timestamp until) {
   if (verdict == Selection::Verdict::look_closer && !selection.keeps(event, attachment_->sampler_windows))
     return;
 
+  close_windows(event.time);
   // A batch ends where an address is reused, because a file can give an address only one method's name in a
   // batch.
   if (event.time >= cut_at_ && !builder_.empty()) flush();
   if (builder_.empty() && names_) cut_at_ = names_->next_reuse_after(event.time);
+
+  const auto gate = gates_.find(merger_.origin());
+  if (gate != gates_.end() && !gate->second->admit(event, builder_)) return;
 
   nettrace::Event kept = event;
   if (!stacks_ && event.type->kind != nettrace::Kind::sample) kept.stack = {};
@@ -114,7 +135,8 @@ void Pipeline::take(const nettrace::Event& event, Timestamp until) {
     threads_.insert(event.thread);
   }
   if (verdict == Selection::Verdict::keep && !rewrites) {
-    builder_.add_repeats(merger_.take_repeats(std::min(until, cut_at_ - 1), builder_.room()));
+    builder_.add_repeats(
+        merger_.take_repeats(std::min({until, cut_at_ - 1, next_closing() - 1}), builder_.room()));
   }
   if (builder_.full()) flush();
 }
@@ -135,6 +157,7 @@ void Pipeline::flush() {
   }
   std::erase_if(threads_, [&](uint64_t thread) { return !process_->threads.is_reading_name(thread); });
   last_thread_ = 0;
+  for (const auto& [input, gate] : gates_) gate->begin_batch();
   totals_.events += block.events;
   totals_.bytes += block.rows.size();
   emit_(batch);

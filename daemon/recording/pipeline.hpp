@@ -2,6 +2,7 @@
 
 #include "analysis/profile/activity_tracker.hpp"
 #include "daemon/recording/selection.hpp"
+#include "daemon/recording/window_gate.hpp"
 #include "nettrace/batch.hpp"
 #include "nettrace/block_builder.hpp"
 #include "nettrace/merger.hpp"
@@ -30,8 +31,8 @@ class Pipeline {
   // A batch then ends where an address is reused for another method.
   void use_names(std::shared_ptr<const nettrace::MethodMap> names) { names_ = std::move(names); }
 
-  // Returns the `input` number to pass to push().
-  uint32_t add_input(Selection selection);
+  // Returns the `input` number to pass to push(). An input under a budget has a gate.
+  uint32_t add_input(Selection selection, std::shared_ptr<WindowGate> gate = nullptr);
   void push(uint32_t input, const nettrace::BlockPtr& block);
   uint64_t events_caused(uint32_t input, const nettrace::Block& block) {
     return inputs_[input].events_caused(block);
@@ -40,7 +41,7 @@ class Pipeline {
   // Sends on all events up to this time.
   void release(Timestamp until);
 
-  bool holds_anything() const { return !merger_.empty() || !gaps_.empty(); }
+  bool holds_anything() const { return !merger_.empty() || !gaps_.empty() || next_closing() != never; }
   size_t held_bytes() const { return merger_.held_bytes(); }
   const Totals& totals() const { return totals_; }
 
@@ -48,6 +49,8 @@ class Pipeline {
   void take(const nettrace::Event& event, Timestamp until);
   bool rewrite_payload(nettrace::Event& event);
   void ask_for_thread_names(const nettrace::Block& block);
+  Timestamp next_closing() const;
+  void close_windows(Timestamp until);
   void flush();
 
   AttachmentPtr attachment_;
@@ -60,6 +63,7 @@ class Pipeline {
   nettrace::EncodedEvent sample_;
 
   std::vector<Selection> inputs_;
+  std::map<uint32_t, std::shared_ptr<WindowGate>> gates_;  // by input
   nettrace::Merger merger_;
   nettrace::BlockBuilder builder_;
   std::vector<nettrace::Gap> gaps_;

@@ -5,6 +5,7 @@
 #include "base/log.hpp"
 #include "base/thread.hpp"
 #include "base/wall_clock.hpp"
+#include "daemon/recording/budgeted_source.hpp"
 #include "daemon/recording/loss_advice.hpp"
 #include "sinks/gaps.hpp"
 
@@ -54,11 +55,21 @@ void Recording::add_sources() {
     pipeline_.use_names(names_->map());
   }
   if (policy_.snapshot) sources_.open_only_once();
-  for (Input& input : plan_(attachment_, policy_, names_)) {
+  for (Input& input : plan_(attachment_, policy_, names_)) add_source(std::move(input));
+}
+
+void Recording::add_source(Input input) {
+  pools_.push_back(input.pool);
+  if (!policy_.budget || !input.event_cost) {
     pipeline_.add_input(std::move(input.selection));
-    pools_.push_back(input.pool);
-    sources_.add(std::move(input.make));
+    return sources_.add(std::move(input.make));
   }
+  if (!budget_) budget_ = std::make_shared<ProcessBudget>(*policy_.budget);
+  const auto lane = std::make_shared<BudgetLane>(BudgetLane{
+      budget_, budget_->add_lane(), *input.event_cost, input.selection, std::move(input.make), input.pool});
+  pipeline_.add_input(std::move(input.selection), lane->gate);
+  sources_.add(
+      [lane, attachment = attachment_] { return std::make_shared<BudgetedSource>(attachment, lane); });
 }
 
 void Recording::stop() {
@@ -169,9 +180,9 @@ nettrace::Origin Recording::describe() const {
   const std::string command_line = policy_.redact.empty()
                                        ? facts.command_line
                                        : nettrace::Redactor::redact_command_line(facts.command_line);
-  const auto* session = sources_.find<SessionSource>();
-  const nettrace::TraceHeader header =
-      session != nullptr && session->header() ? *session->header() : nettrace::TraceHeader();
+  nettrace::TraceHeader header;
+  if (const auto* budgeted = sources_.find<BudgetedSource>()) header = budgeted->header().value_or(header);
+  if (const auto* session = sources_.find<SessionSource>()) header = session->header().value_or(header);
   return {{facts.pid, facts.instance, facts.name, command_line, facts.version, policy_.name, {}},
           header.pointer_size,
           header.processors,
@@ -220,6 +231,7 @@ void Recording::log_new_warnings() {
 RecordingStatus Recording::status() const {
   RecordingStatus status{state(), started_, pipeline_.totals(), warnings()};
   if (const auto* cpu = sources_.find<CpuSource>()) status.cpu = cpu->status();
+  if (budget_) status.budget = budget_->status(monotonic_now());
   return status;
 }
 

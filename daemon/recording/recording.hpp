@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "daemon/recording/budget.hpp"
 #include "daemon/recording/inputs.hpp"
 #include "daemon/recording/outputs.hpp"
 #include "daemon/recording/pipeline.hpp"
@@ -11,6 +12,8 @@
 
 namespace ep::daemon {
 
+class ProcessBudget;
+
 enum class RecordingState : uint8_t { streaming, waiting, throttled, done, failed };
 
 struct RecordingStatus {
@@ -19,6 +22,7 @@ struct RecordingStatus {
   Pipeline::Totals totals;
   std::vector<std::string> warnings;
   std::optional<SamplerStatus> cpu;
+  std::optional<Budget::Status> budget;
 };
 
 // One policy on one process. It connects the sources to the pipeline, and the pipeline to the outputs.
@@ -59,6 +63,7 @@ class Recording : public std::enable_shared_from_this<Recording> {
 
  private:
   void add_sources();
+  void add_source(Input input);
   io::Task<> run(Handlers handlers);
   io::Task<Status> collect();
   io::Task<Status> drain();
@@ -85,6 +90,7 @@ class Recording : public std::enable_shared_from_this<Recording> {
 
   SourceKeeper sources_;
   RateLimit rate_limit_;
+  std::shared_ptr<ProcessBudget> budget_;  // null if no source may be sampled
   Pipeline pipeline_;
   io::Alarm release_alarm_;
   Outputs outputs_;

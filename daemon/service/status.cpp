@@ -83,6 +83,7 @@ sinks::DaemonStats gather_stats(const Service& service, const ConfigStatus& conf
     const ProcessFacts& facts = process->facts();
     stats.recordings.push_back({policy, facts.pid, facts.instance, facts.name, status.totals.events,
                                 status.totals.bytes, status.totals.lost});
+    if (status.budget) stats.recordings.back().windows = status.budget->windows;
   }
   for (const auto& [name, entry] : service.sinks.entries())
     stats.sinks.push_back({name, service.sinks.tally(name), entry.sink->queued_bytes()});

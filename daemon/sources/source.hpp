@@ -34,6 +34,7 @@ class Source : public std::enable_shared_from_this<Source> {
 
   State state() const { return state_; }
   bool ended() const { return state_ == State::ended; }
+  bool was_told_to_stop() const { return stopping_; }
   // Why it could not start, or broke off. Its code is ENOSPC if the app lacked room, ETIME if the daemon
   // stalled, and ENOTSUP if trying again cannot help.
   const std::optional<Error>& failure() const { return failure_; }
@@ -49,6 +50,7 @@ class Source : public std::enable_shared_from_this<Source> {
   virtual void on_abort() {}
 
   void set_streaming();
+  void let_app_resume();
   void tell_of_change() const;
   void emit(const nettrace::BlockPtr& block) const;
   void emit(const nettrace::Gap& gap) const;
@@ -66,7 +68,6 @@ class Source : public std::enable_shared_from_this<Source> {
  private:
   io::Task<> run_to_end();
   void set_state(State state);
-  void let_app_resume();
 
   Handlers handlers_;
   State state_ = State::opening;

@@ -14,18 +14,18 @@ data:
     policies:
       runtime:
         presets: [gc, thread-pool, jit, counters]
-        max_rate: 50000
+        budget: 1%
         min_age: 2s
         sinks: [disk, metrics]
       stacks:
         presets: [contention, exceptions]
         stacks: true
-        max_rate: 2000
+        budget: 1%
         min_age: 2s
         sinks: [disk]
       cpu:
         cpu: true
-        max_rate: 50000
+        budget: 1%
         min_age: 2s
         sinks: [disk]
     sinks:

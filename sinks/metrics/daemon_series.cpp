@@ -49,6 +49,11 @@ void add_recordings(SeriesList& list, const std::vector<DaemonStats::Recording>&
   for (const auto& recording : recordings) list.add(labels_of(recording), recording.bytes);
   list.begin("recording.lost_events", Instrument::counter, "{event}", "Events lost before any sink");
   for (const auto& recording : recordings) list.add_by_reason(labels_of(recording), recording.lost);
+  list.begin("recording.windows", Instrument::counter, "{window}",
+             "Windows in which a storm was sampled; while this rises, metrics from its events are estimates");
+  for (const auto& recording : recordings) {
+    if (recording.windows) list.add(labels_of(recording), *recording.windows);
+  }
 }
 
 void add_sinks(SeriesList& list, const std::vector<DaemonStats::Sink>& sinks) {

@@ -14,6 +14,7 @@ struct DaemonStats {
     uint64_t events = 0;
     uint64_t bytes = 0;
     std::array<uint64_t, nettrace::gap_reason_count> lost{};  // by GapReason
+    std::optional<uint64_t> windows;                          // with a budget
   };
   struct Sink {
     std::string name;

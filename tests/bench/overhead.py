@@ -26,9 +26,9 @@ from harness import ROOT, SHOP, TARGET, TOOLS, Command, Program, output_of, shop
 # The built-in default, which `check` must confirm, with room to name a sampler.
 DEFAULT_POLICY = """
 policies:
-  runtime: {presets: [gc, thread-pool, jit, counters], max_rate: 50000, min_age: 2s, sinks: [disk]}
-  stacks: {presets: [contention, exceptions], stacks: true, max_rate: 2000, min_age: 2s, sinks: [disk]}
-  cpu: {cpu: {sampler: %s}, max_rate: 50000, min_age: 2s, sinks: [disk]}
+  runtime: {presets: [gc, thread-pool, jit, counters], budget: 1%%, min_age: 2s, sinks: [disk]}
+  stacks: {presets: [contention, exceptions], stacks: true, budget: 1%%, min_age: 2s, sinks: [disk]}
+  cpu: {cpu: {sampler: %s}, budget: 1%%, min_age: 2s, sinks: [disk]}
 sinks:
   disk: {type: file, directory: ./traces}
 """

@@ -112,7 +112,7 @@ TEST_CASE("the built-in default has stacks only where they pay, and a rate limit
   CHECK(loaded.warnings.empty());
   CHECK(config.policies.size() == 3);
   for (const auto& [name, policy] : config.policies) {
-    CHECK(policy.max_rate);
+    CHECK(policy.budget == 0.01);
     CHECK(policy.min_age == 2 * second);
     CHECK(policy.stacks == (name == "stacks"));
     CHECK(policy.cpu.has_value() == (name == "cpu"));

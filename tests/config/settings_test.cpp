@@ -333,6 +333,7 @@ TEST_CASE("a fingerprint changes with each setting, and with nothing else") {
                                          "rundown: true",
                                          "buffer: 1MiB",
                                          "max_rate: 1",
+                                         "budget: 1%",
                                          "redact: a",
                                          "start: reload",
                                          "duration: 1s",

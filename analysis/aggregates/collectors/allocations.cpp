@@ -41,14 +41,17 @@ void AllocationCollector::observe(const nettrace::Event& event) {
     (allocation.object_size >= 8 * kibibyte ? ticked_big_ : ticked_tiny_) = true;
   const StackId stack = work_.stack_of(event);
   const NameId type = work_.names.intern_utf16(allocation.type);
-  tracks_.add(event.time, static_cast<double>(allocation.bytes), stack,
+  const int64_t bytes = scaled(static_cast<int64_t>(allocation.bytes), work_.weight.events);
+  tracks_.add(event.time, static_cast<double>(bytes), stack,
               allocation.on_small_object_heap ? Callee::allocator : Callee::large_allocator, type);
   work_.result.history.sampled_allocation.add(event.time, static_cast<double>(allocation.bytes));
   Site& site = bounded_entry(sites_, {type, work_.tree[stack].site}, {Names::other, Names::other}, 10'000);
   site.stack = stack;
-  accumulate(site.bytes, static_cast<int64_t>(allocation.bytes));
-  accumulate(work_.result.allocations.bytes, static_cast<int64_t>(allocation.bytes));
-  work_.result.allocations.series.add(event.time, static_cast<double>(allocation.bytes));
+  accumulate(site.bytes, bytes);
+  AllocationSection& section = work_.result.allocations;
+  accumulate(section.bytes, bytes);
+  section.series.add_before(event.time, work_.weight.stands_for, static_cast<double>(bytes));
+  section.is_scaled = section.is_scaled || work_.weight.is_estimate();
 }
 
 void AllocationCollector::finish() {

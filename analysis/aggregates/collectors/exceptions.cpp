@@ -36,6 +36,8 @@ class ExceptionCollector : public Collector {
     bool marked_rethrown = false;
   };
 
+  void count_in_second(const nettrace::Event& event);
+
   Workspace& work_;
   Decoded last_;
   analysis::RethrowDetector rethrows_;
@@ -45,7 +47,8 @@ class ExceptionCollector : public Collector {
   NameId last_type_ = Names::none;
   Timestamp last_time_ = 0;
   Interval second_{-second, second};
-  uint64_t in_second_ = 0;
+  double in_second_ = 0;
+  Nanos window_stands_for_ = 0;
 };
 
 void ExceptionCollector::observe(const nettrace::Event& event) {
@@ -58,16 +61,17 @@ void ExceptionCollector::observe(const nettrace::Event& event) {
   }
   const NameId type = last_.type;
   const StackId stack = work_.stack_of(event);
+  const uint64_t times = work_.weight.events;
   Throws& throws = bounded_entry(types_, type, Names::other);
   if (rethrows_.is_rethrow(last_.hash, last_.marked_rethrown || work_.tree[stack].throws_captured)) {
     if (type == last_type_) last_time_ = event.time;
-    ++throws.rethrows;
-    ++work_.result.exceptions.rethrows;
+    throws.rethrows += times;
+    work_.result.exceptions.rethrows += times;
     return;
   }
-  ++throws.count;
+  throws.count += times;
   Site& site = bounded_entry(sites_, {type, work_.tree[stack].site}, {Names::other, Names::other}, 10'000);
-  if (site.count++ == 0) {
+  if (std::exchange(site.count, site.count + times) == 0) {
     site.stack = stack;
     site.message = Names::bounded(to_utf8(analysis::decode_exception(event).message));
   }
@@ -76,14 +80,23 @@ void ExceptionCollector::observe(const nettrace::Event& event) {
   last_time_ = event.time;
 
   ExceptionSection& section = work_.result.exceptions;
-  ++section.count;
-  section.series.add(event.time, 1);
-  if (event.time >= second_.start + second) {
+  section.count += times;
+  section.is_scaled = section.is_scaled || work_.weight.is_estimate();
+  section.series.add_before(event.time, work_.weight.stands_for, static_cast<double>(times));
+  count_in_second(event);
+}
+
+// Each window is counted by itself, and no more than one second of the time that it stands for.
+void ExceptionCollector::count_in_second(const nettrace::Event& event) {
+  ExceptionSection& section = work_.result.exceptions;
+  const Nanos stands_for = work_.weight.stands_for;
+  if (std::exchange(window_stands_for_, stands_for) != stands_for || event.time >= second_.start + second) {
     second_ = {event.time, second, event.thread};
     in_second_ = 0;
   }
-  if (++in_second_ > section.busiest_count) {
-    section.busiest_count = in_second_;
+  in_second_ += static_cast<double>(work_.weight.events) / std::max(ratio(stands_for, second), 1.0);
+  if (static_cast<uint64_t>(in_second_) > section.busiest_count) {
+    section.busiest_count = static_cast<uint64_t>(in_second_);
     section.busiest_second = {second_.start, event.time - second_.start, second_.thread};
   }
 }

@@ -29,6 +29,7 @@ class WaitCollector : public Collector {
   }
   void observe(const nettrace::Event& event) override;
   void forget_unfinished() override;
+  void close_window(const nettrace::EventType& type, Timestamp time) override;
   void finish() override;
 
  private:
@@ -115,7 +116,7 @@ void WaitCollector::on_lock_start(const nettrace::Event& event) {
   const NameId method = work_.tree[stack].site;
   Thread& thread = work_.threads[event.thread];
   leave_lock(thread, event.time);
-  thread.lock = {event.time, stack, holder, event.type->kind, &work_.reader.file(), start.lock};
+  thread.lock = {event.time, stack, holder, event.type->kind, &work_.reader.file(), start.lock, work_.weight};
   const uint64_t known_holder = (holder & managed_holder) == 0 ? holder : 0;
   accumulate(bounded_entry(lock_sites_, method, Names::other).contended,
              owners_.begin_wait(start.lock, known_holder, method, event.time));
@@ -134,12 +135,13 @@ void WaitCollector::leave_lock(Thread& thread, Timestamp time) {
 void WaitCollector::on_lock_stop(const nettrace::Event& event) {
   Thread& thread = work_.threads[event.thread];
   const Nanos own_length = analysis::decode_contention_stop(event).waited.value_or(0);
-  if (!thread.lock && own_length > 0) {
+  // In a window, the waits that it cuts off at its end already stand for those that began before it.
+  if (!thread.lock && own_length > 0 && !work_.weight.is_estimate()) {
     // The longest waits are the likeliest to have begun before the range or the file, or in a gap.
     const analysis::TraceFile& file = work_.reader.file();
     const Nanos in_view = std::max<Nanos>(event.time - std::max(work_.result.start, file.first), 0);
     const Timestamp start = event.time - std::min(own_length, in_view);
-    thread.lock = {start, work_.stack_of(event), 0, nettrace::Kind::contention_start, &file};
+    thread.lock = {start, work_.stack_of(event), 0, nettrace::Kind::contention_start, &file, 0, work_.weight};
   }
   if (!thread.lock) return;
   // Where events were lost, this may end a later wait than the one that we saw begin.
@@ -157,7 +159,7 @@ void WaitCollector::on_wait_start(const nettrace::Event& event) {
   // A wait for a lock or a task is made of waits for handles.
   if (thread.lock || (thread.wait && thread.wait->began_by != kind)) return;
   const StackId stack = work_.stack_of(event);
-  thread.wait = {event.time, stack, 0, kind, &work_.reader.file()};
+  thread.wait = {event.time, stack, 0, kind, &work_.reader.file(), 0, work_.weight};
 }
 
 void WaitCollector::on_wait_stop(const nettrace::Event& event) {
@@ -190,14 +192,32 @@ void WaitCollector::end_wait(TimeCategory category, Thread& thread, Timestamp ti
   const NameId method = work_.tree[wait->stack].site;
   Site& site = bounded_entry(is_lock ? lock_sites_ : wait_sites_, method, Names::other);
   if (interval.length >= site.wait.max()) site.longest = wait->stack;
-  site.wait.add(interval);
-  if (wait->holder != 0) accumulate(bounded_entry(site.holders, wait->holder, 0, 200), interval.length);
+  const uint64_t times = wait->weight.events;
+  const Nanos total = scaled(interval.length, times);
+  site.wait.add(interval, times);
+  if (wait->holder != 0) accumulate(bounded_entry(site.holders, wait->holder, 0, 200), total);
 
   WaitSection& section = is_lock ? work_.result.locks : work_.result.waits;
-  section.wait.add(interval);
-  section.series.spread(interval);
-  work_.recorded_waits.add(wait->stack, interval.length);
-  work_.add_span(category, interval, work_.names[method]);
+  section.wait.add(interval, times);
+  if (wait->weight.is_estimate()) {
+    section.is_scaled = true;
+    section.series.add_before(end, wait->weight.stands_for, ratio(total, millisecond));
+  } else {
+    section.series.spread(interval);
+  }
+  work_.recorded_waits.add(wait->stack, total);
+  work_.add_span(category, interval, work_.names[method], times);
+}
+
+// The ends of these waits will not be seen, so they must not look like a deadlock.
+void WaitCollector::close_window(const nettrace::EventType& type, Timestamp time) {
+  const auto is_cut_off = [&](const std::optional<Thread::Wait>& wait) {
+    return wait && wait->began_by == type.kind && work_.is_of_current_policy(wait->file);
+  };
+  for (auto& [id, thread] : work_.threads.all()) {
+    if (is_cut_off(thread.lock)) end_wait(TimeCategory::lock, thread, time);
+    if (is_cut_off(thread.wait)) end_wait(TimeCategory::wait, thread, time);
+  }
 }
 
 void WaitCollector::forget_unfinished() {

@@ -14,12 +14,17 @@ Findings find_exception_storm(const Aggregates& process) {
   Period period{process.start};
   if (rise || !steady)
     period = rise ? rise->period : Period{all.peak.start, all.peak.start + all.peak.length};
-  if (!rise && !misses_exceptions(process)) period = around_peak(process.exceptions.series);
+  if (!rise && (process.exceptions.is_scaled || !misses_exceptions(process)))
+    period = around_peak(process.exceptions.series);
 
   const ExceptionSection& recorded = process.exceptions;
   const ExceptionKind top = recorded.kinds.empty() ? ExceptionKind{} : recorded.kinds.front();
   std::string which = "their types were not recorded";
-  if (top.count > 0) {
+  if (top.count > 0 && recorded.is_scaled) {
+    which = fmt::format("by a sample of them, {} were {}{}",
+                        percent(static_cast<double>(top.count) / static_cast<double>(recorded.count)),
+                        top.type, top.method.empty() ? "" : ", chiefly" + in_method(top.method));
+  } else if (top.count > 0) {
     which = fmt::format(
         "{}{} were {}{}",
         misses_exceptions(process) ? fmt::format("of the {} that were recorded, ", grouped(recorded.count))
@@ -28,8 +33,9 @@ Findings find_exception_storm(const Aggregates& process) {
   }
   return {
       {.kind = "exception_storm",
-       .text = fmt::format("{} were thrown, up to {} in one second; {}.", counted(all.total, "exception"),
-                           grouped(all.peak_per_second), which),
+       .text = fmt::format("{}{} were thrown, up to {} in one second; {}.",
+                           recorded.is_scaled && !misses_exceptions(process) ? "About " : "",
+                           counted(all.total, "exception"), grouped(all.peak_per_second), which),
        .meaning = "A throw is slow even when it is caught, and this many often hide a failing dependency.",
        .advice = top.count == 0
                      ? "Record the preset exceptions to see their types."

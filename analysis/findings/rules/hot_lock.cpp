@@ -44,11 +44,16 @@ std::string describe_counter(const CounterTotal& counter) {
 
 Finding hot_site(const Aggregates& process, const WaitSite& site) {
   const Nanos observed = process.locks.observed;
-  const bool is_partial = misses_lock_waits(process);
-  const std::string lead =
+  const bool is_partial = misses_lock_waits(process) && !process.locks.is_scaled;
+  std::string lead =
       is_partial ? fmt::format("{}; lock events cover {} of the trace, and in that time threads",
                                describe_counter(process.counters.lock_waits), format_duration(observed))
                  : "Threads";
+  if (process.locks.is_scaled) {
+    lead = misses_lock_waits(process)
+               ? describe_counter(process.counters.lock_waits) + "; by a sample of the waits, they"
+               : "By a sample of the waits, threads";
+  }
   const double unseen = is_partial ? std::max(ratio(process.counters.lock_waits.observed, observed), 1.0) : 1;
   return {.kind = "hot_lock",
           .text = fmt::format("{} waited {}{}.", lead, describe_waits(site), describe_holding(process, site)),
@@ -69,9 +74,9 @@ Finding counted_waits(const Aggregates& process) {
   constexpr Nanos least_cost_of_one = 20 * microsecond;
   const CounterTotal& counter = process.counters.lock_waits;
   const WaitSite top = process.locks.sites.empty() ? WaitSite{} : process.locks.sites.front();
-  const std::string recorded = top.wait.count() == 0
-                                   ? "no wait was recorded"
-                                   : "the recorded waits alone add up to " + describe_waits(top);
+  const std::string lead = process.locks.is_scaled ? "by a sample of the waits, they waited "
+                                                   : "the recorded waits alone add up to ";
+  const std::string recorded = top.wait.count() == 0 ? "no wait was recorded" : lead + describe_waits(top);
   return {
       .kind = "hot_lock",
       .text = fmt::format("{}; {}.", describe_counter(counter), recorded),
@@ -98,6 +103,7 @@ Findings find_hot_locks(const Aggregates& process) {
   const CounterTotal& counter = process.counters.lock_waits;
   // The counter is used only if waits are missing. If all were recorded, is_hot() has already judged them by
   // their lengths.
+  // Windows cut long waits short, so the counter is used for a sampled storm too.
   if (found.empty() && misses_lock_waits(process) && counter.total >= 5000 && counter.peak_per_second >= 1000)
     found.emplace_back(counted_waits(process));
   return found;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "daemon/sources/eventpipe/seam.hpp"
 #include "daemon/sources/eventpipe/session_source.hpp"
 #include "daemon/sources/eventpipe/shared_providers.hpp"
@@ -17,6 +19,9 @@ class SessionPool : public std::enable_shared_from_this<SessionPool> {
 
   void members_changed() { changed_.notify(); }
   void member_aborted();
+  bool has_member_besides(const Source* one) const {
+    return std::ranges::any_of(members_, [&](const Source* member) { return member != one; });
+  }
 
   // The latest, or null.
   const Session* session() const { return session_.get(); }

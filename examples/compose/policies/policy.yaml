@@ -3,16 +3,16 @@ discovery:
 policies:
   runtime:
     presets: [gc, thread-pool, jit, counters]
-    max_rate: 50000
+    budget: 1%
     sinks: [disk]
   stacks:
     presets: [contention, exceptions]
     stacks: true
-    max_rate: 2000
+    budget: 1%
     sinks: [disk]
   cpu:
     cpu: true
-    max_rate: 50000
+    budget: 1%
     sinks: [disk]
 sinks:
   disk: {type: file, directory: /traces, queue: 16MiB, retain: {size: 1GiB}}
