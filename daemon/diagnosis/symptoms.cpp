@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/events/windows.hpp"
 #include "analysis/metrics/process_metrics.hpp"
 #include "analysis/metrics/runtime_counter.hpp"
 
@@ -47,7 +48,8 @@ std::vector<metrics::RuntimeCounter>& counter_readers() {
 bool is_signal(const nettrace::EventType& type) {
   using nettrace::Kind;
   return type.kind == Kind::contention_start || type.kind == Kind::contention_stop ||
-         type.kind == Kind::thread_created || metrics::RuntimeCounter::may_hold_one(type);
+         type.kind == Kind::thread_created || metrics::RuntimeCounter::may_hold_one(type) ||
+         analysis::is_window(type);
 }
 
 void show(Symptoms& shown, Symptom symptom) {
@@ -80,6 +82,7 @@ Symptoms SymptomWatch::observe(const nettrace::Batch& batch, uint32_t processors
   Symptoms shown;
   if (!batch.gaps.empty()) open_waits_ = fewest_open_waits_ = 0;
   metrics::for_each_event(batch.block, is_signal, [&](const nettrace::Event& event) {
+    if (analysis::is_window(*event.type)) return on_window(event);
     switch (event.type->kind) {
       case nettrace::Kind::contention_start:
         ++open_waits_;
@@ -96,6 +99,13 @@ Symptoms SymptomWatch::observe(const nettrace::Batch& batch, uint32_t processors
     }
   });
   return shown;
+}
+
+// The ends of the waits that a window cuts off are not seen.
+void SymptomWatch::on_window(const nettrace::Event& event) {
+  const analysis::Window window = analysis::decode_window(event);
+  if (window.closes() && window.event_type()->kind == nettrace::Kind::contention_start)
+    open_waits_ = fewest_open_waits_ = 0;
 }
 
 void SymptomWatch::on_counter(const nettrace::Event& event, uint32_t processors, Symptoms& shown) {

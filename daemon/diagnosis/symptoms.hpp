@@ -39,6 +39,7 @@ class SymptomWatch {
   static constexpr size_t max_signals = 16;
 
   void on_counter(const nettrace::Event& event, uint32_t processors, Symptoms& shown);
+  void on_window(const nettrace::Event& event);
   void on_second(Timestamp time, Symptoms& shown);
 
   std::array<Trend, max_signals> trends_;
