@@ -112,6 +112,29 @@ FlameGraph cpu_difference(const Runs& before, const Runs& after) {
   return heaviest_first(std::move(merged));
 }
 
+std::vector<GrownSite> grown_allocation_sites(const Runs& before, const Runs& after) {
+  std::map<std::pair<std::string, std::string>, GrownSite> sites;
+  for (const auto& [runs, field] :
+       {std::pair{&after, &GrownSite::after}, std::pair{&before, &GrownSite::before}}) {
+    Nanos observed = 0;
+    for (const ProcessReport* run : *runs) accumulate(observed, run->allocations.observed);
+    if (observed == 0) return {};
+    for (const ProcessReport* run : *runs) {
+      for (const AllocationSite& site : run->allocations.sites) {
+        const GrownSite unseen{site.type, as_in_source(site.method)};
+        GrownSite& entry = sites.try_emplace({unseen.type, unseen.method}, unseen).first->second;
+        entry.*field += ratio(site.bytes, observed) * second;
+      }
+    }
+  }
+  std::vector<GrownSite> grown;
+  for (const auto& [key, site] : sites) {
+    if (verdict_of(site.before, site.after, 0) == Change::Verdict::worse) grown.push_back(site);
+  }
+  std::ranges::stable_sort(grown, {}, [](const GrownSite& site) { return site.before - site.after; });
+  return grown;
+}
+
 Comparison compare_runs(const std::string& name, const Runs& before, const Runs& after) {
   Comparison comparison{.name = name, .runs = after.size(), .baseline_runs = before.size()};
   for (const Measure& measure : measures) {
@@ -132,6 +155,7 @@ Comparison compare_runs(const std::string& name, const Runs& before, const Runs&
   }
   std::ranges::stable_sort(comparison.changes, {}, &Change::verdict);
   comparison.cpu = cpu_difference(before, after);
+  comparison.allocations = grown_allocation_sites(before, after);
   return comparison;
 }
 

@@ -15,13 +15,22 @@ struct Change {
   Verdict verdict = Verdict::same;
 };
 
+// In bytes a second.
+struct GrownSite {
+  std::string type;
+  std::string method;
+  double before = 0;
+  double after = 0;
+};
+
 struct Comparison {
   std::string name;
   size_t runs = 0;
   size_t baseline_runs = 0;
   std::vector<Change> changes;
   std::vector<std::string> notes;
-  FlameGraph cpu;  // CPU time in each second
+  FlameGraph cpu;                      // CPU time in each second
+  std::vector<GrownSite> allocations;  // the largest growth first
 };
 
 struct Baseline {

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "analysis/aggregates/totals.hpp"
+#include "analysis/report/page_history.hpp"
 #include "analysis/report/views.hpp"
 
 namespace ep::report {
@@ -120,6 +121,26 @@ class JsonView {
                           labels.index(span.label)});
     });
     return {{"all_spans", line.all_spans}, {"labels", labels.texts()}, {"spans", std::move(spans)}};
+  }
+
+  Json history(const ProcessReport& one) const {
+    constexpr size_t rows_per_site = 4;  // a site has a value for each step, so it is larger than a row
+    const PageHistory stepped = page_history(one, detail_.rows / rows_per_site);
+    const auto site = [](const SteppedSite& row) {
+      return Json{{"method", row.method},
+                  {"type", row.type},
+                  {"values", list_of(row.values, SIZE_MAX, short_number)}};
+    };
+    Json levels = Json::object();
+    for (const SteppedLevel& level : stepped.levels) {
+      levels[std::string(level.name)] = list_of(level.values, SIZE_MAX, [](std::optional<double> value) {
+        return value ? short_number(*value) : Json();
+      });
+    }
+    return {{"step_ms", in_ms(stepped.step)},
+            {"levels", std::move(levels)},
+            {"cpu_sites", rows(stepped.cpu_sites, site)},
+            {"allocation_sites", rows(stepped.allocation_sites, site)}};
   }
 
   Json profile(const Profile& times) const {
@@ -323,6 +344,7 @@ class JsonView {
     json["jit"] = jit(one.jit);
     if (one.startup) json["startup"] = startup(*one.startup);
     if (for_page_) json["timeline"] = timeline(one.timeline);
+    if (for_page_) json["history"] = history(one);
     return with_charts(std::move(json), {{"lock_series", &one.locks.series},
                                          {"wait_series", &one.waits.series},
                                          {"exception_series", &one.exceptions.series}});
@@ -343,7 +365,14 @@ class JsonView {
                   {"floor", short_number(change.floor)},
                   {"verdict", verdicts.at(static_cast<size_t>(change.verdict))}};
     });
-    if (for_page_) json["flame"] = flame(pair.cpu);
+    if (!for_page_) return json;
+    json["flame"] = flame(pair.cpu);
+    json["allocation_sites"] = rows(pair.allocations, [](const GrownSite& site) {
+      return Json{{"type", site.type},
+                  {"method", site.method},
+                  {"before", short_number(site.before)},
+                  {"after", short_number(site.after)}};
+    });
     return json;
   }
 

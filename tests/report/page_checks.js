@@ -73,7 +73,8 @@ function checkHostileText() {
   for (const opener of all(".opener")) opener.click();
   for (const link of all(".jump")) link.click();
   expect(one("h1").textContent, "<" + "/script><" + "!--<" + "script><img src=x onerror='window,owned=1'>\"/*DATA*/ \u2028");
-  for (const id of ["baseline", "findings", "threads", "timeline", "cpu", "locks", "exceptions"]) {
+  withText(".overview button", "Narrow").click();
+  for (const id of ["baseline", "findings", "stretch", "endpoints", "threads", "timeline", "cpu", "locks", "exceptions"]) {
     expect(one(`#${id}`).textContent, /<img src=x/);
   }
   expect(all("img").length, 0);
@@ -82,7 +83,7 @@ function checkHostileText() {
 
 function checkEverySection() {
   expect(all("section").map((section) => section.id).join(" "),
-    "findings checks threads timeline cpu blocked gc allocations locks pool exceptions jit startup missing");
+    "findings stretch baseline checks threads timeline cpu blocked gc allocations locks pool exceptions jit startup missing");
   for (const control of all(".opener, .more")) control.click();
   for (const control of all(".jump").slice(0, 40)) control.click();
   for (const control of all("th button")) control.click();
@@ -90,6 +91,12 @@ function checkEverySection() {
     target.dispatchEvent(new MouseEvent("mousemove", { bubbles: true, clientX: 600 }));
   }
   expect(withText("#startup .step.assembly", "System.Console") !== undefined, true);
+  const [, slowest, time] = one("#startup .slowest").textContent.match(/was (.+): (.+?), with/);
+  expect(time, one(".jump", withText("#startup tr", "Assembly loads")).textContent);
+  expect(all("#startup .step.assembly").some((step) => step.textContent.startsWith(`${slowest}${time} at`)), true);
+  expect(withText("#baseline .growth", "Allocation sites that grew").textContent, /\.AllocateSystem\.Byte\[\]0 B\/s[\d.]+ .iB\/s\+/);
+  withText(".overview button", "Narrow").click();
+  expect(withText("#stretch .growth", "Allocation by").textContent, /\.AllocateSystem\.Byte\[\][\d.]+ .iB\/s/);
   expect(/undefined|NaN|\[object/.test(one("main").textContent), false);
   expect(document.documentElement.scrollWidth <= innerWidth, true);
 }

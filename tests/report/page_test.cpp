@@ -1,4 +1,5 @@
-// The page in a real browser, where page_checks.js does the clicking.
+// The page in real browsers. page_checks.js works inside the page; page_user.py presses keys and moves the
+// mouse.
 #include <unistd.h>
 
 #include <random>
@@ -52,7 +53,62 @@ MadeTrace shop_trace(Nanos parsing) {
   return trace;
 }
 
+// Forty seconds. In the second half Quote takes a further 0.8 of a core.
+MadeTrace incident_trace(Nanos quoting) {
+  MadeTrace trace;
+  trace.name_thread(1, "import-1");
+  trace.name_thread(2, ".NET TP Worker");
+  MadeTrace::Methods deep(60, "Shop.Tree.Walk");
+  deep.front() = "Shop.Tree.ParseLeaf";
+  trace.cpu(0, 1, microsecond, {"Shop.Settings.ParseOnce"});
+  for (Nanos at = second; at <= 40 * second; at += second) {
+    trace.cpu(at, 1, 60 * millisecond, {"Shop.Json.Parse", "Shop.Api.Post"}, "POST /orders");
+    trace.cpu(at, 1, 20 * millisecond, {"libcoreclr.so", "System.String.Concat", "Shop.Api.Post"});
+    trace.cpu(at, 1, 20 * millisecond, deep);
+    if (at > 20 * second) trace.cpu(at, 2, quoting, {"Shop.Prices.Quote", "Shop.Api.Get"}, "GET /quote");
+    if (at == 40 * second) break;
+    trace.lock_start(at, 1, {"Shop.Cache.Put"}, 2);
+    trace.lock_stop(at + 2 * millisecond, 1);
+    trace.lock_start(at + 2 * millisecond, 2, {"Shop.Cache.Get"}, 1);
+    trace.lock_stop(at + (at == 7 * second ? 402 : 3) * millisecond, 2);
+  }
+  return trace;
+}
+
+void check_as_a_user(const std::string& browser) {
+  if (!require_tool(browser) || !require_tool("python3")) return;
+  const TempDir folder;
+  MadeTrace other("Billing", "all", 200);
+  other.cpu(second, 1, millisecond, {"Billing.Run.Main"});
+  write_text(folder / "page.html", page_of({incident_trace(800 * millisecond).save(folder / "new.nettrace"),
+                                            other.save(folder / "other.nettrace"), "--baseline",
+                                            incident_trace(millisecond).save(folder / "old.nettrace")}));
+  const std::string said =
+      run_ok({"python3", "-B", source_path("tests/report/page_user.py"), browser, folder / "page.html"});
+  CHECK(said.ends_with("all passed\n"));
+}
+
+// Gives the trace's path.
+std::string trace_of_real_program(const std::string& path, const Arguments& commands) {
+  const std::string providers =
+      "Microsoft-Windows-DotNETRuntime:0x4300001c01d:5,Microsoft-DotNETCore-SampleProfiler:0:4";
+  Target target({.environment = {{"DOTNET_EnableEventPipe", "1"},
+                                 {"DOTNET_EventPipeConfig", providers},
+                                 {"DOTNET_EventPipeOutputPath", path}}});
+  for (const std::string& line : commands) target.command(line);
+  REQUIRE(target.exit() == 0);
+  return path;
+}
+
 }  // namespace
+
+TEST_CASE("a user works the page with keys and a mouse in Chromium", "[browsers]") {
+  check_as_a_user("chromium");
+}
+
+TEST_CASE("a user works the page with keys and a mouse in Firefox", "[browsers]") {
+  check_as_a_user("firefox-esr");
+}
 
 TEST_CASE("the page sorts, opens rows, jumps to a maximum, and searches and zooms its flame graphs",
           "[page]") {
@@ -81,16 +137,11 @@ TEST_CASE("a trace's text stays text on the page", "[page]") {
 TEST_CASE("the page of a real program has every section", "[page]") {
   if (!require_tool("chromium") || !require_runtime()) return;
   const TempDir folder;
-  const std::string providers =
-      "Microsoft-Windows-DotNETRuntime:0x4300001c01d:5,Microsoft-DotNETCore-SampleProfiler:0:4";
-  Target target({.environment = {{"DOTNET_EnableEventPipe", "1"},
-                                 {"DOTNET_EventPipeConfig", providers},
-                                 {"DOTNET_EventPipeOutputPath", folder / "a.nettrace"}}});
-  for (const char* line :
-       {"spin seconds=0.2", "convoy hold=5", "throw", "starve seconds=0.2", "allocate", "gc"})
-    target.command(line);
-  REQUIRE(target.exit() == 0);
-  CHECK(run_checks(page_of({folder.path()}), "checkEverySection") == "passed");
+  const std::string busy = trace_of_real_program(
+      folder / "busy.nettrace",
+      {"spin seconds=0.2", "convoy hold=5", "throw", "starve seconds=0.2", "allocate", "gc"});
+  const std::string calm = trace_of_real_program(folder / "calm.nettrace", {"throw"});
+  CHECK(run_checks(page_of({busy, "--baseline", calm}), "checkEverySection") == "passed");
 }
 
 TEST_CASE("the page of a busy hour of several processes stays under 5 MB", "[page]") {

@@ -25,6 +25,7 @@
  * @typedef {{
  *   pid: number, name: string, runtime: string, start: string, duration_ms: number, observed_ms: number,
  *   files: number, open_files: number, cut_files: number, events: number, lost: number,
+ *   history: ProcessHistory,
  *   findings: Finding[], checks: Check[], missing: {section: string, text: string}[], thread_groups: Group[],
  *   cpu: Profile & {samples: number, estimated: boolean, cores: number, activities: NamedTime[], series: Series},
  *   blocked: Profile & {sampled: boolean}, caveats: {section: string, text: string}[],
@@ -37,11 +38,13 @@
  *   exception_count: number, exception_series: Series,
  *   exceptions: {type: string, count: number, rethrows: number, method: string, message: string, stack: string[]}[],
  *   jit: {compile_ms: Spread, tiers: {tier: string, compile_ms: Spread}[], series: Series,
+ *     background_batches: number, background_methods: number,
  *     slowest: (Interval & {method: string, tier: string, il_bytes: number})[]},
  *   startup?: Startup, timeline: {all_spans: number, labels: string[], spans: Span[]}
  * }} Process
  * @typedef {{label: string, unit: string, before: number, after: number, floor: number, verdict: string}} Change
- * @typedef {{name: string, runs: number, baseline_runs: number, notes: string[], changes: Change[], flame: Flame}} Comparison
+ * @typedef {{name: string, runs: number, baseline_runs: number, notes: string[], changes: Change[], flame: Flame,
+ *   allocation_sites: Growth[]}} Comparison
  * @typedef {{regressions: number, threshold: number, comparisons: Comparison[], unpaired: string[]}} Baseline
  * @typedef {{processes: Process[], all_processes: number, baseline?: Baseline}} ReportData
  * @typedef {Node | string | false | undefined} Child

@@ -67,12 +67,18 @@ const maximum = (spread, what) => (spread.longest ? jump(duration(spread.max), s
 /** @param {Spread} spread @param {string} colour */
 function histogram({ decades = [] }, colour) {
   const tallest = Math.max(1, ...decades);
-  const bars = decades.map((count) => block(colour, { height: count ? `${15 + 85 * Math.sqrt(count / tallest)}%` : "0" }));
-  const made = element("span", "histogram", ...bars);
   /** @param {number} decade */
-  const range = (decade) => (decade === decades.length - 1 ? "10 s or more" : `under ${duration(10 ** (decade - 2))}`);
-  addTip(made, () => decades.flatMap((count, decade) => (count ? [`${range(decade)}: ${grouped(count)}`] : [])).join("\n"));
-  return made;
+  const limit = (decade) => duration(10 ** (decade - 2));
+  const texts = decades.map((count, decade) => {
+    if (decade === 0) return `under ${limit(0)}: ${grouped(count)}`;
+    return `${limit(decade - 1)} ${decade === decades.length - 1 ? "or more" : `to ${limit(decade)}`}: ${grouped(count)}`;
+  });
+  const bars = decades.map((count, decade) => {
+    const bar = element("span", "", block(colour, { height: count ? `${15 + 85 * Math.sqrt(count / tallest)}%` : "0" }));
+    addTip(bar, () => texts[decade]);
+    return bar;
+  });
+  return Object.assign(element("span", "histogram", ...bars), { role: "img", ariaLabel: texts.filter((_, decade) => decades[decade]).join("; ") });
 }
 
 /** @param {string} summary @param {string[]} stack */
@@ -84,7 +90,14 @@ function withStack(summary, stack, className = "code") {
 
 /**
  * @template Row
- * @typedef {{title: Child, value?: (row: Row) => number | string, show?: (row: Row) => Child, number?: boolean}} Column
+ * @typedef {(label: string, value: (row: Row) => number | string, largestFirst: boolean) => HTMLElement} Sorter
+ */
+
+/**
+ * A title that is a function makes a heading with several parts that sort.
+ * @template Row
+ * @typedef {{title: Child | ((sorter: Sorter<Row>) => Node), value?: (row: Row) => number | string,
+ *   show?: (row: Row) => Child, number?: boolean}} Column
  */
 
 /**
@@ -105,7 +118,7 @@ function spreadColumns(spread, what, colour) {
     figures("count", (row) => spread(row).count, grouped),
     ...times.map((key) => figures(key, (/** @type {Row} */ row) => spread(row)[key], duration)),
     { title: "max", value: (row) => spread(row).max, show: (row) => maximum(spread(row), what(row)), number: true },
-    { title: "", show: (row) => histogram(spread(row), colour), number: true },
+    { title: "spread", value: (row) => spread(row).p50, show: (row) => histogram(spread(row), colour), number: true },
   ];
 }
 
@@ -116,6 +129,8 @@ function spreadColumns(spread, what, colour) {
  */
 function table(rows, columns, { shown = 10, inside } = {}) {
   const sorted = [...rows];
+  /** Each row's lines are made once, so that what is open stays open. @type {Map<Row, HTMLTableRowElement[]>} */
+  const lines = new Map();
   const body = element("tbody", "");
   const more = button(`Show all ${rows.length}`, () => draw(Infinity), "more");
 
@@ -129,6 +144,7 @@ function table(rows, columns, { shown = 10, inside } = {}) {
       opener.ariaExpanded = String(!opened.isConnected);
       if (opened.isConnected) opened.remove();
       else line.after(opened);
+      lines.set(row, opened.isConnected ? [line, opened] : [line]);
     }, "plain opener");
     opener.ariaExpanded = "false";
     line.cells[0].replaceChildren(opener);
@@ -138,26 +154,36 @@ function table(rows, columns, { shown = 10, inside } = {}) {
   function draw(count) {
     shown = count;
     more.hidden = rows.length <= shown;
-    body.replaceChildren(...sorted.slice(0, shown).map((row) => {
-      const line = element("tr", "", ...columns.map(({ value, show, number }) =>
-        element("td", number ? "number" : "", show ? show(row) : String(value?.(row)))));
-      if (inside) makeOpenable(row, line, inside);
-      return line;
-    }));
+    body.replaceChildren(...sorted.slice(0, shown).flatMap((row) => lines.get(row) ?? makeLines(row)));
   }
 
-  const headings = columns.map(({ title, value, number }) => {
-    const heading = element("th", number ? "number" : "");
-    if (!value) return element("th", heading.className, title);
-    heading.append(button(String(title), () => {
-      const descending = heading.ariaSort ? heading.ariaSort === "ascending" : Boolean(number);
-      for (const other of headings) other.ariaSort = null;
-      heading.ariaSort = descending ? "descending" : "ascending";
+  /** @param {Row} row */
+  function makeLines(row) {
+    const line = element("tr", "", ...columns.map(({ value, show, number }) =>
+      element("td", number ? "number" : "", show ? show(row) : String(value?.(row)))));
+    if (inside) makeOpenable(row, line, inside);
+    lines.set(row, [line]);
+    return [line];
+  }
+
+  /** @type {HTMLElement | undefined} */
+  let sortedBy;
+  /** @type {Sorter<Row>} */
+  function sorter(label, value, largestFirst) {
+    const made = button(label, () => {
+      const descending = sortedBy === made ? made.dataset.order === "ascending" : largestFirst;
+      delete sortedBy?.dataset.order;
+      sortedBy = made;
+      made.dataset.order = descending ? "descending" : "ascending";
+      for (const heading of headings) heading.ariaSort = heading.contains(made) ? made.dataset.order : null;
       sorted.sort((a, b) => (Number(value(a) > value(b)) - Number(value(a) < value(b))) * (descending ? -1 : 1));
       draw(shown);
-    }, "plain"));
-    return heading;
-  });
+    }, "plain");
+    return made;
+  }
+
+  const headings = columns.map(({ title, value, number }) => element("th", number ? "number" : "",
+    typeof title === "function" ? title(sorter) : value ? sorter(String(title), value, Boolean(number)) : title));
   draw(shown);
   return element("div", "scroll", element("table", "", element("thead", "", element("tr", "", ...headings)), body), more);
 }
@@ -168,35 +194,3 @@ function spreadTable(rows, colour, title = "") {
   return used.length > 0 && table(used, [{ title, value: (row) => row[0] }, ...spreadColumns(
     (/** @type {[string, Spread]} */ row) => row[1], (row) => row[0], colour)]);
 }
-
-/**
- * A `level` holds between readings; anything else is an amount in each step.
- * @param {string} title @param {Series} series @param {string} colour @param {(value: number) => string} format
- */
-function chart(title, series, colour, format, level = false) {
-  if (series.values.length === 0) return undefined;
-  let last = 0;
-  const values = series.values.map((value) => (last = level && value === 0 ? last : value));
-  const peak = Math.max(...values) || 1;
-  const namespace = "http://www.w3.org/2000/svg";
-  const path = document.createElementNS(namespace, "path");
-  const heights = values.map((value) => (value > 0 ? 98 - (90 * value) / peak : 100));
-  path.setAttribute("d", `M0 100${heights.map((y, index) => `V${y.toFixed(1)}H${index + 1}`).join("")}V100Z`);
-  path.style.fill = `var(--${colour})`;
-  const picture = document.createElementNS(namespace, "svg");
-  picture.setAttribute("viewBox", `0 0 ${values.length} 100`);
-  picture.setAttribute("preserveAspectRatio", "none");
-  picture.append(path);
-  addTip(picture, (event) => {
-    const box = picture.getBoundingClientRect();
-    const index = Math.floor(((event.clientX - box.left) / box.width) * values.length);
-    return `${format(values[index] ?? 0)} at ${clock(index * series.step_ms, series.step_ms)}`;
-  });
-  const caption = level ? title : `${title} in each ${duration(series.step_ms)}`;
-  return element("figure", "",
-    element("figcaption", "", element("span", "", caption), `peak ${format(Math.max(...values))}`), picture,
-    element("div", "ends", element("span", "", "0"), duration(values.length * series.step_ms)));
-}
-
-/** @param {...Child} all */
-const charts = (...all) => element("div", "charts", ...all);

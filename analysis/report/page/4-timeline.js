@@ -3,7 +3,7 @@
 /** @typedef {{name: string, group?: string, thread?: number, cpu?: Series, spans: Span[]}} Lane */
 
 const LANE_HEIGHT = 20;
-const LANE_NAME_WIDTH = 210;
+const WIDEST_LANE_NAME = 210;
 
 class Timeline {
   /** @param {Process} process */
@@ -23,15 +23,65 @@ class Timeline {
 
     this.axis = element("canvas", "axis");
     this.canvas = element("canvas", "");
-    this.scroller = element("div", "lanes", this.axis, this.canvas);
+    this.scroller = Object.assign(element("div", "lanes", this.axis, this.canvas), { tabIndex: 0, role: "group",
+      ariaLabel: "Timeline. The left and right arrows move it, and plus and minus zoom." });
+    /** The timer that will put a gesture's result into the address. */
+    this.pending = 0;
     this.status = element("p", "status");
     this.group = element("select", "", new Option("All threads", ""),
       ...process.thread_groups.filter((group) => group.busiest.length > 0).map((group) => new Option(group.name, group.name)));
     this.group.ariaLabel = "Thread group";
     const tools = element("div", "tools", this.group, button("Zoom in", () => this.zoom(0.5)),
       button("Zoom out", () => this.zoom(2)), button("Whole trace", () => this.show(0, this.end)), useLegend());
+    tools.addEventListener("click", (event) => event.target instanceof HTMLButtonElement && this.remember());
     this.element = element("div", "", tools, this.status, this.scroller);
     this.listen();
+    address.follow(["view", "group", "moment", "what", "stretch"], () => this.showAddress());
+  }
+
+  get nameWidth() {
+    return Math.min(WIDEST_LANE_NAME, this.canvas.clientWidth / 3);
+  }
+
+  showAddress() {
+    clearTimeout(this.pending);
+    this.group.value = address.text("group");
+    if (this.group.selectedIndex < 0) this.group.value = "";
+    const [at_ms, ms, thread] = address.numbers("moment", 3) ?? [];
+    this.marked = thread === undefined ? undefined : { moment: { at_ms, ms, thread }, what: address.text("what") };
+    if (this.marked && !this.lanes.some((lane) => lane.thread === thread)) this.addLane(thread, "");
+    const { from, until } = address.stretch("view", this.end) ?? chosenStretch() ?? { from: 0, until: this.end };
+    this.show(from, until);
+  }
+
+  /** Puts what is shown into the address. */
+  remember() {
+    clearTimeout(this.pending);
+    if (this.element.isConnected) address.go(address.link({ view: packed(this.from, this.until), group: this.group.value }, "timeline"));
+  }
+
+  /** A gesture has many events, and is one step for Back. */
+  rememberSoon() {
+    clearTimeout(this.pending);
+    this.pending = setTimeout(() => this.remember(), 300);
+  }
+
+  /** @param {KeyboardEvent} event */
+  onKey(event) {
+    const shift = { ArrowLeft: -0.2, ArrowRight: 0.2 }[event.key];
+    const factor = { "+": 0.5, "=": 0.5, "-": 2 }[event.key];
+    if (event.altKey || event.ctrlKey || event.metaKey || !(shift || factor)) return;
+    event.preventDefault();
+    const length = this.until - this.from;
+    if (shift) this.show(this.from + shift * length, this.until + shift * length);
+    else this.zoom(factor ?? 1);
+    this.rememberSoon();
+  }
+
+  scrollToMarked() {
+    if (!this.marked) return;
+    const { thread } = this.marked.moment;
+    this.scroller.scrollTop = this.shownLanes().findIndex((lane) => lane.thread === thread) * LANE_HEIGHT - 200;
   }
 
   /** @param {number} thread @param {string} name @param {string} [group] @param {Series} [cpu] */
@@ -43,21 +93,28 @@ class Timeline {
 
   listen() {
     const { canvas } = this;
-    this.group.addEventListener("change", () => this.draw());
+    this.group.addEventListener("change", () => this.remember());
+    this.scroller.addEventListener("keydown", (event) => this.onKey(event));
     new ResizeObserver(() => this.draw()).observe(this.scroller);
-    canvas.addEventListener("dblclick", (event) => this.zoom(0.25, this.timeAt(event.offsetX)));
+    canvas.addEventListener("dblclick", (event) => {
+      this.zoom(0.25, this.timeAt(event.offsetX));
+      this.remember();
+    });
     canvas.addEventListener("wheel", (event) => {
       if (!event.ctrlKey && !event.metaKey) return;
       event.preventDefault();
       this.zoom(event.deltaY > 0 ? 1.25 : 0.8, this.timeAt(event.offsetX));
+      this.rememberSoon();
     }, { passive: false });
     canvas.addEventListener("pointermove", (event) => {
       const shift = this.timeAt(0) - this.timeAt(event.movementX);
-      if (event.buttons === 1) this.show(this.from + shift, this.until + shift);
+      if (event.buttons !== 1) return;
+      this.show(this.from + shift, this.until + shift);
+      this.rememberSoon();
     });
     addTip(canvas, (event) => {
       const lane = this.shownLanes()[Math.floor(event.offsetY / LANE_HEIGHT)];
-      if (event.offsetX < LANE_NAME_WIDTH) return lane?.name ?? "";
+      if (event.offsetX < this.nameWidth) return lane?.name ?? "";
       const [early, late] = [this.timeAt(event.offsetX - 2), this.timeAt(event.offsetX + 2)];
       const span = lane?.spans.filter(([at, ms]) => at <= late && at + ms >= early).pop();
       if (!span) return "";
@@ -71,7 +128,7 @@ class Timeline {
 
   /** @param {number} x */
   timeAt(x) {
-    return this.from + ((x - LANE_NAME_WIDTH) / (this.canvas.clientWidth - LANE_NAME_WIDTH)) * (this.until - this.from);
+    return this.from + ((x - this.nameWidth) / (this.canvas.clientWidth - this.nameWidth)) * (this.until - this.from);
   }
 
   /** @param {number} from @param {number} until */
@@ -89,22 +146,17 @@ class Timeline {
 
   /** @param {string} group */
   narrow(group) {
-    this.group.value = group;
-    this.draw();
-    byId("timeline").scrollIntoView();
+    address.visit("timeline", { group });
   }
 
   /** @param {Interval} moment @param {string} what */
   reveal(moment, what) {
-    /** @param {Lane} lane */
-    const isItsLane = (lane) => lane.thread === moment.thread;
-    if (!this.lanes.some(isItsLane)) this.addLane(moment.thread, "");
-    if (!this.shownLanes().some(isItsLane)) this.group.value = "";
-    this.marked = { moment, what };
-    const margin = Math.max(moment.ms, 0.05);
-    this.show(moment.at_ms - margin, moment.at_ms + moment.ms + margin);
-    this.scroller.scrollTop = this.shownLanes().findIndex(isItsLane) * LANE_HEIGHT - 200;
-    byId("timeline").scrollIntoView();
+    const { at_ms: at, ms, thread } = moment;
+    const margin = Math.max(ms, 0.05);
+    const group = this.shownLanes().some((lane) => lane.thread === thread) ? this.group.value : "";
+    address.visit("timeline", { view: packed(at - margin, at + ms + margin), moment: packed(at, ms, thread), what, group });
+    this.scrollToMarked();
+    this.scroller.focus({ preventScroll: true });
   }
 
   /** @param {HTMLCanvasElement} canvas @param {number} height */
@@ -119,16 +171,18 @@ class Timeline {
   }
 
   draw() {
+    if (!this.element.isConnected) return;
     const lanes = this.shownLanes();
     const height = lanes.length * LANE_HEIGHT;
     const pen = Timeline.pen(this.canvas, height);
     const axis = Timeline.pen(this.axis, LANE_HEIGHT);
     const width = this.canvas.clientWidth;
+    const { nameWidth } = this;
     const style = getComputedStyle(document.documentElement);
     const colours = Object.fromEntries([...USES, "text", "soft", "line", "shade", "card"].map((name) => [name, style.getPropertyValue(`--${name}`)]));
     const length = this.until - this.from;
     /** @param {number} time */
-    const xOf = (time) => LANE_NAME_WIDTH + (Math.min(Math.max(time - this.from, 0), length) / length) * (width - LANE_NAME_WIDTH);
+    const xOf = (time) => nameWidth + (Math.min(Math.max(time - this.from, 0), length) / length) * (width - nameWidth);
     /** @param {string} colour @param {number} at @param {number} ms @param {number} top @param {number} tall */
     const fill = (colour, at, ms, top, tall) => {
       if (at > this.until || at + ms < this.from) return;
@@ -136,8 +190,9 @@ class Timeline {
       pen.fillRect(xOf(at), top, Math.max(1, xOf(at + ms) - xOf(at) - (colour === "cpu" ? 0 : 0.5)), tall);
     };
 
-    const power = 10 ** Math.floor(Math.log10(length / 8));
-    const step = power * ([1, 2, 5].find((times) => length / (power * times) <= 10) ?? 10);
+    const mostTicks = Math.min(10, Math.max(2, (width - nameWidth) / 70));
+    const power = 10 ** Math.floor(Math.log10(length / mostTicks));
+    const step = power * ([1, 2, 5].find((times) => length / (power * times) <= mostTicks) ?? 10);
     axis.fillStyle = colours.soft;
     for (let tick = Math.ceil(this.from / step); tick * step <= this.until; tick++) {
       fill("line", tick * step, 0, 0, height);
@@ -146,7 +201,8 @@ class Timeline {
     lanes.forEach(({ name, cpu, spans }, row) => {
       const top = row * LANE_HEIGHT;
       pen.fillStyle = colours.text;
-      pen.fillText(name.length > 30 ? `${name.slice(0, 29)}…` : name, 0, top + 14, LANE_NAME_WIDTH - 8);
+      const room = Math.floor(nameWidth / 7);
+      pen.fillText(name.length > room ? `${name.slice(0, room - 1)}…` : name, 0, top + 14, nameWidth - 8);
       fill("shade", this.from, length, top + LANE_HEIGHT - 1, 1);
       cpu?.values.forEach((ms, index) => {
         const tall = 14 * Math.min(1, ms / cpu.step_ms);

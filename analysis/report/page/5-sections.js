@@ -1,16 +1,19 @@
 // Each section gives its content, or nothing when the trace has none for it.
 
 /** @param {Process} process @returns {Child[]} */
-function findingsSection({ findings, checks }) {
+function findingsSection(process) {
+  const { findings, checks } = process;
   if (findings.length === 0) {
     const judged = checks.some(({ verdict }) => verdict === "well");
-    return [judged ? element("p", "better", "Nothing stands out in what could be judged.") : note("This trace has too little to judge.")];
+    return [judged ? element("p", "better", "Nothing stands out in what could be judged.") : note("This trace has too little to judge."),
+      overview(process)];
   }
   return findings.map((finding, index) => element("div", "finding", element("span", "rank", String(index + 1)),
     element("div", "",
       element("p", "claim", finding.text),
       note([`Since ${finding.since.slice(0, 19).replace("T", " ")} UTC (+${duration(finding.since_ms)})`, finding.confidence,
         finding.culprit && `culprit: ${finding.culprit}`].filter(Boolean).join(" · ")),
+      index === 0 && overview(process),
       ...finding.consequences.map(({ text }) => element("p", "", element("b", "", "Led to: "), text)),
       note(finding.meaning),
       element("p", "", element("b", "", "Try: "), ...withCode(finding.advice)),
@@ -62,11 +65,22 @@ function eventSpreads(row) {
   }));
 }
 
+/** A row has a distribution for each kind of event. It sorts by their total count, or by their extreme. @param {Sorter<TimeUse>} sorter */
+function eventHeadings(sorter) {
+  /** @param {TimeUse} row @param {"count" | "min" | "avg" | "p50" | "p99" | "max"} key */
+  const all = (row, key) => Object.values(row.events_ms).map((spread) => spread[key]);
+  /** @param {string} label @param {"avg" | "p50" | "p99" | "max"} key */
+  const byHighest = (label, key) => sorter(label, (row) => Math.max(0, ...all(row, key)), true);
+  return eventGrid(["each event", sorter("count", (row) => all(row, "count").reduce((sum, count) => sum + count, 0), true),
+    sorter("min", (row) => (all(row, "min").length > 0 ? Math.min(...all(row, "min")) : 0), true),
+    .../** @type {const} */ (["avg", "p50", "p99", "max"]).map((key) => byHighest(key, key)), byHighest("spread", "p50")]);
+}
+
 /** @returns {Column<TimeUse>[]} */
 const timeColumns = () => [
   figures("time", totalTime, duration),
   { title: "where it went", show: timeBar },
-  { title: eventGrid(["each event", "count", "min", "avg", "p50", "p99", "max", ""]), show: eventSpreads, number: true },
+  { title: eventHeadings, show: eventSpreads, number: true },
 ];
 
 /** @param {Group} group */
@@ -95,7 +109,7 @@ function timelineSection(process) {
   const { spans, all_spans: all } = process.timeline;
   timeline = new Timeline(process);
   const kept = spans.length < all ? ` It holds the ${grouped(spans.length)} longest of ${grouped(all)} events.` : "";
-  return [timeline.element, note(`Drag to move; double-click or Ctrl and the wheel to zoom.${kept}`)];
+  return [timeline.element, note(`Drag or use the arrow keys to move. Double-click, Ctrl and the wheel, or + and − zoom.${kept}`)];
 }
 
 /** @param {Profile} profile */
@@ -115,13 +129,8 @@ function cpuSection({ cpu }) {
   return cpu.total_ms > 0 && [
     note(`${duration(cpu.total_ms)} of CPU in ${counted(cpu.samples, "sample")}.${estimate}`),
     charts(chart("CPU time", cpu.series, "cpu", duration)),
-    flameGraph(cpu.flame),
+    flameGraph(cpu.flame, "cpu"),
     methodTable(cpu),
-    cpu.activities.length > 0 && element("div", "", element("h3", "", "By Activity"), table(cpu.activities, [
-      { title: "root activity", value: (row) => row.name },
-      figures("CPU", (row) => row.ms, duration),
-      figures("share", (row) => row.ms, (ms) => percent(ms, cpu.total_ms)),
-    ])),
   ];
 }
 
@@ -138,7 +147,7 @@ function blockedSection({ blocked, waits, wait_series: series }) {
   return (blocked.total_ms > 0 || waits.length > 0) && [
     note("Where threads wait, for locks or anything else. A thread that waits for work is not a problem."),
     charts(chart("Waiting, apart from locks,", series, "wait", duration)),
-    flameGraph(blocked.flame),
+    flameGraph(blocked.flame, "blocked"),
     (blocked.sampled || waits.length === 0) && methodTable(blocked),
     waits.length > 0 && waitTable(waits, "wait"),
   ];
@@ -228,6 +237,13 @@ function waterfallRow({ type, name, depth, at_ms: at, ms }, length) {
   return element("div", `step ${type}`, label, element("span", "track", bar), element("span", "", text));
 }
 
+/** @param {Startup} startup */
+function slowestLoad({ steps, assembly_load_ms: { longest } }) {
+  const step = steps.find(({ type, at_ms, ms }) => type === "assembly" && at_ms === longest?.at_ms && ms === longest.ms);
+  return step && element("p", "slowest", "The slowest assembly to load was ", element("code", "", step.name), ": ",
+    jump(duration(step.ms), step, step.name), ", with any loads that it caused.");
+}
+
 /** @param {Process} process @returns {Child[] | undefined} */
 function startupSection({ startup }) {
   if (!startup) return undefined;
@@ -237,6 +253,7 @@ function startupSection({ startup }) {
   return [
     note(`${duration(startup.ms)} from the first event to ${startup.served_request ? "the first finished request" : "the end of the trace"}. ` +
       `${counted(startup.jit_ms.count, "method")} had to be compiled; ${grouped(startup.ready_to_run_methods)} came precompiled (ReadyToRun).`),
+    slowestLoad(startup),
     charts(chart("Methods compiled", startup.jit_series, "jit", grouped), chart("ReadyToRun methods", startup.ready_to_run_series, "cpu", grouped)),
     spreadTable([["Assembly loads", startup.assembly_load_ms], ["JIT", startup.jit_ms], ["ReadyToRun lookups", startup.ready_to_run_ms]], "link", "work"),
     element("div", "tools", startup.libraries > 0 && element("span", "soft", exactness),
@@ -256,7 +273,7 @@ function baselineSection({ regressions, threshold, comparisons, unpaired }) {
   return [
     element("p", "", element("span", regressions > 0 ? "worse" : "better", `${counted(regressions, "regression")}. `),
       element("span", "soft", `A change counts when it exceeds both ${threshold * 100}% and its floor.`)),
-    ...comparisons.flatMap((pair) => [
+    ...comparisons.flatMap((pair, index) => [
       element("h3", "", `${pair.name}: ${counted(pair.runs, "run")} against ${pair.baseline_runs}`),
       table(pair.changes, [
         { title: "measure", value: (change) => `${change.label} (${change.unit})` },
@@ -266,7 +283,8 @@ function baselineSection({ regressions, threshold, comparisons, unpaired }) {
         { title: "verdict", value: (change) => change.verdict, show: ({ verdict }) => element("span", verdict, verdict), number: true },
       ], { shown: Infinity }),
       ...pair.notes.map(note),
-      flameGraph(pair.flame, true),
+      ...grownSinceBaseline(pair, threshold),
+      flameGraph(pair.flame, `baseline${index + 1}`, true),
     ]),
     unpaired.length > 0 && note(`Not compared, because only the baseline or only the new traces have them: ${unpaired.join(", ")}`),
   ];

@@ -3,8 +3,10 @@ const report = JSON.parse(byId("data").textContent ?? "");
 
 /** @type {[id: string, title: string, build: (process: Process) => Child[] | false | undefined][]} */
 const SECTIONS = [
-  ["baseline", "Baseline", () => report.baseline && baselineSection(report.baseline)],
   ["findings", "Findings", findingsSection],
+  ["stretch", "Chosen stretch", stretchSection],
+  ["baseline", "Baseline", () => report.baseline && baselineSection(report.baseline)],
+  ["endpoints", "CPU by endpoint", endpointsSection],
   ["checks", "What was looked for", checksSection],
   ["caveats", "Limits of these figures", caveatsSection],
   ["threads", "Thread groups", threadsSection],
@@ -49,15 +51,40 @@ function summary(process) {
 /** @param {Process} process */
 function showProcess(process) {
   document.title = `${process.name}: eventpiped report`;
-  byId("report").replaceChildren(...summary(process));
+  traceLength = process.duration_ms;
+  address.followers = [];
+  followStretchInHeader();
+  const [name, facts, tiles] = summary(process);
+  byId("report").replaceChildren(name, facts);
   byId("contents").replaceChildren();
   for (const [id, title, build] of SECTIONS) {
     const content = build(process);
     if (!content) continue;
-    byId("report").append(Object.assign(element("section", "", element("h2", "", title), ...content), { id }));
-    byId("contents").append(Object.assign(element("a", "", title), { href: `#${id}` }));
+    byId("report").append(Object.assign(element("section", "", element("h2", "", title), ...content), { id, tabIndex: -1 }));
+    byId("contents").append(sectionLink(id, title));
   }
+  byId("stretch").after(tiles);
+  measureHeader();
   timeline?.draw();
+  timeline?.scrollToMarked();
+}
+
+/** The header stays on the screen, and its height depends on the width. */
+function measureHeader() {
+  document.documentElement.style.setProperty("--header", `${byId("header").offsetHeight}px`);
+}
+
+/** @param {string} id @param {string} title */
+function sectionLink(id, title) {
+  const link = element("a", "", title);
+  link.dataset.section = id;
+  address.followers.push(() => (link.href = address.link({}, id)));
+  link.addEventListener("click", (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    address.visit(id);
+  });
+  return link;
 }
 
 /** @param {boolean} dark */
@@ -66,17 +93,51 @@ function setTheme(dark) {
   timeline?.draw();
 }
 
-function start() {
+/** Stores `theme` if one is given, and gives the stored one. @param {string} [theme] */
+function storedTheme(theme) {
+  const KEY = "eventpiped.theme";
+  try {
+    if (theme) localStorage.setItem(KEY, theme);
+    return localStorage.getItem(KEY);
+  } catch {
+    return null; // The browser denies this page any storage.
+  }
+}
+
+function startTheme() {
   const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-  setTheme(prefersDark.matches);
-  prefersDark.addEventListener("change", () => setTheme(prefersDark.matches));
-  byId("theme").addEventListener("click", () => setTheme(document.documentElement.dataset.theme !== "dark"));
+  const apply = () => setTheme(storedTheme() ? storedTheme() === "dark" : prefersDark.matches);
+  apply();
+  prefersDark.addEventListener("change", apply);
+  byId("theme").addEventListener("click", () => {
+    setTheme(document.documentElement.dataset.theme !== "dark");
+    storedTheme(document.documentElement.dataset.theme);
+  });
+}
+
+function start() {
+  startTheme();
+  new ResizeObserver(measureHeader).observe(byId("header"));
+  const hideTip = () => (byId("tip").hidden = true);
+  for (const type of ["scroll", "keydown"]) addEventListener(type, hideTip, { capture: true, passive: true });
+  byId("widen").addEventListener("click", () => chooseStretch());
 
   const choice = /** @type {HTMLSelectElement} */ (byId("process"));
   choice.append(...report.processes.map(({ name, pid, findings }) => new Option(`${name} (pid ${pid}): ${counted(findings.length, "finding")}`)));
   choice.hidden = report.processes.length < 2;
-  choice.addEventListener("change", () => showProcess(report.processes[choice.selectedIndex]));
-  showProcess(report.processes[0]);
+  // The other keys of the address belong to the process that is left.
+  choice.addEventListener("change", () => {
+    address.go(`#process=${choice.selectedIndex + 1}`);
+    scrollTo(0, 0);
+  });
+  /** @type {Process | undefined} */
+  let shown;
+  address.onChange = () => {
+    const process = report.processes[Number(address.text("process")) - 1] ?? report.processes[0];
+    choice.selectedIndex = report.processes.indexOf(process);
+    if (process !== shown) showProcess((shown = process));
+  };
+  address.start();
 }
 
 start();
