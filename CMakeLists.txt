@@ -49,7 +49,7 @@ eventpiped_library(ep_service daemon/service ep_discovery ep_recording ep_sink_f
   PRIVATE nlohmann_json::nlohmann_json)
 eventpiped_library(ep_daemon daemon/control ep_service PRIVATE nlohmann_json::nlohmann_json)
 
-eventpiped_library(ep_aggregates "analysis/aggregates;analysis/aggregates/collectors" ep_profile ep_metrics)
+eventpiped_library(ep_aggregates "analysis/aggregates;analysis/aggregates/collectors" ep_snapshots ep_metrics)
 eventpiped_library(ep_findings "analysis/findings;analysis/findings/rules" ep_aggregates)
 eventpiped_library(ep_report analysis/report ep_findings PRIVATE nlohmann_json::nlohmann_json)
 file(GLOB page_files CONFIGURE_DEPENDS analysis/report/page/*)

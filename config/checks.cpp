@@ -316,8 +316,8 @@ class Checker {
     const auto policy = config_->policies.find(name);
     if (policy == config_->policies.end()) {
       error(key, unknown_word("policy", name, names_in(config_->policies)));
-    } else if (policy->second.start != Start::trigger) {
-      error(key, fmt::format("the policy '{}' needs `start: trigger`", name));
+    } else if (policy->second.start != Start::trigger && !policy->second.every) {
+      error(key, fmt::format("the policy '{}' needs `start: trigger`, or `every`", name));
     } else if (!policy->second.enabled) {
       warn(key, fmt::format("the policy '{}' is not enabled, so it will not start", name));
     }

@@ -177,6 +177,11 @@ PolicyFile builtin_default() {
     budget: 1%
     min_age: 2s
     sinks: [disk]
+  threads:
+    snapshot: threads
+    every: 10s
+    min_age: 2s
+    sinks: [disk]
 
 sinks:
   disk:

@@ -7,9 +7,7 @@
 namespace ep::report {
 namespace {
 
-bool starts_with_any(std::string_view name, std::initializer_list<std::string_view> starts) {
-  return std::ranges::any_of(starts, [&](std::string_view start) { return name.starts_with(start); });
-}
+using analysis::starts_with_any;
 
 // Beginnings of names, after "System.".
 constexpr auto managed_callees = std::to_array<std::pair<std::string_view, Callee>>({
@@ -38,21 +36,6 @@ constexpr auto managed_callees = std::to_array<std::pair<std::string_view, Calle
 });
 
 }  // namespace
-
-bool is_framework(std::string_view name) {
-  // dynamicClass holds generated code, such as a compiled regular expression.
-  return starts_with_any(
-             name, {"System.", "Microsoft.", "Interop", "Internal.", "dynamicClass.", "Newtonsoft.Json.",
-                    "Npgsql.", "MySqlConnector.", "Dapper.", "StackExchange.Redis.", "MongoDB.", "Grpc.",
-                    "Google.Protobuf.", "Serilog.", "NLog.", "Polly.", "OpenTelemetry."}) ||
-         name.find("IL_STUB") != std::string_view::npos;
-}
-
-bool is_mechanism(std::string_view name) {
-  return starts_with_any(
-             name, {"System.Threading.", "System.Runtime.", "System.Diagnostics.Tracing.", "Interop"}) ||
-         name.find("IL_STUB") != std::string_view::npos;
-}
 
 bool only_starts_threads(std::string_view name) {
   return starts_with_any(

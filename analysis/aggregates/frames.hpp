@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "analysis/profile/framework.hpp"
+
 namespace ep::report {
 
 // The part of the framework or the runtime that an app's method has called.
@@ -23,12 +25,8 @@ enum class Callee : uint8_t {
   jit,
 };
 
-// Whether a managed method belongs to .NET or to a well-known library, and so not to the app.
-bool is_framework(std::string_view name);
-
-// Whether this frame only implements a wait, a throw or the raising of an event. Such a frame does not show
-// which code caused it.
-bool is_mechanism(std::string_view name);
+using analysis::is_framework;
+using analysis::is_mechanism;
 
 bool only_starts_threads(std::string_view name);
 

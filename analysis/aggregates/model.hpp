@@ -9,6 +9,7 @@
 
 #include "analysis/aggregates/history.hpp"
 #include "analysis/aggregates/series.hpp"
+#include "analysis/aggregates/snapshots.hpp"
 #include "nettrace/own_events.hpp"
 
 namespace ep::report {
@@ -292,6 +293,7 @@ struct Aggregates {
   std::optional<Timestamp> vanished_at;  // when it ended without finishing its event stream
 
   std::vector<ThreadGroup> thread_groups;
+  SnapshotSection snapshots;
   CpuSection cpu;
   Profile blocked;
   bool blocked_is_sampled = false;  // otherwise it is from the events of waits

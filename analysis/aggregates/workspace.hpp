@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "analysis/aggregates/lock_owners.hpp"
 #include "analysis/aggregates/threads.hpp"
 #include "analysis/aggregates/timeline.hpp"
 #include "analysis/events/compilations.hpp"
@@ -25,6 +26,7 @@ struct Workspace {
   CallTree tree{names};
   Threads threads{result.start, result.end};
   TimelineBuilder timeline;
+  LockOwners lock_owners;
   FileCompilations compilations;  // under way
   StackTimes recorded_waits;      // by their events
   StackTimes sampled_waits;       // by wall-time samples

@@ -18,18 +18,20 @@ struct Causality {
 // A kind explains only those below it.
 // clang-format off
 constexpr auto causalities = std::to_array<Causality>({
-    {"deadlock", "", "thread_pool_starvation thread_leak timer_leak memory_growth", "hot_lock"},
+    {"deadlock", "", "thread_pool_starvation thread_leak timer_leak memory_growth hang", "hot_lock blocked_finalizer"},
+    {"blocked_finalizer", "a blocked finalizer", "memory_growth hang", "hot_lock thread_leak"},
     {"forced_gc", "", "long_gc_pause slow_suspension", "cpu_spike spinning_thread"},
-    {"hot_lock", "long waits for locks", "thread_leak", "thread_pool_starvation cpu_spike spinning_thread"},
+    {"hot_lock", "long waits for locks", "thread_leak", "thread_pool_starvation cpu_spike spinning_thread hang"},
     {"exception_storm", "", "", "allocation_storm top_allocator cpu_spike spinning_thread"},
     {"runaway_regex", "", "", "allocation_storm top_allocator thread_pool_starvation"},
     {"assembly_leak", "", "memory_growth", "cpu_spike spinning_thread"},
-    {"thread_leak", "a growing number of threads", "memory_growth", "cpu_spike"},
+    {"thread_leak", "a growing number of threads", "memory_growth", "cpu_spike hang"},
     {"large_object_churn", "", "long_gc_pause", "allocation_storm top_allocator cpu_spike spinning_thread"},
     {"allocation_storm", "an allocation storm", "long_gc_pause", "top_allocator cpu_spike spinning_thread"},
     {"spinning_thread", "a thread that runs all the time", "", "thread_pool_starvation"},
     {"cpu_spike", "a CPU spike", "", "thread_pool_starvation"},
-    {"thread_pool_starvation", "thread-pool starvation", "timer_leak", "memory_growth"},
+    {"thread_pool_starvation", "thread-pool starvation", "timer_leak", "memory_growth hang"},
+    {"hang", "", "timer_leak memory_growth", ""},
     {"timer_leak", "a growing number of timers", "", "memory_growth"},
     {"memory_growth", "growing memory", "long_gc_pause", "top_allocator"},
     {"top_allocator", "heavy allocation", "", ""},
@@ -60,7 +62,7 @@ void mention_consequences(Finding& finding) {
   std::vector<std::string> effects;
   for (const Consequence& consequence : finding.consequences) {
     const std::string effect(std::ranges::find(causalities, consequence.kind, &Causality::kind)->as_effect);
-    if (std::ranges::count(effects, effect) == 0) effects.push_back(effect);
+    if (!effect.empty() && std::ranges::count(effects, effect) == 0) effects.push_back(effect);
   }
   if (effects.empty()) return;
   finding.text.insert(finding.text.size() - 1, "; this led to " + join(effects, " and "));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/aggregates/totals.hpp"
+#include "analysis/findings/standstills.hpp"
 #include "analysis/findings/symptoms.hpp"
 #include "analysis/findings/wording.hpp"
 #include "base/text.hpp"
@@ -56,6 +57,9 @@ std::string doubt_assemblies(const Aggregates& process) {
 }
 
 std::string doubt_threads(const Aggregates& process) {
+  // Snapshots count the threads, where events only show their starts.
+  if (const auto growth = parked_thread_growth(process)) return doubt_warm_up("their number", *growth);
+  if (process.snapshots.count >= 3 && process.end - process.start >= 2 * shortest_growth) return "";
   if (const auto growth = thread_growth(process))
     return fmt::format("{} were started, and the trace does not show whether they ended",
                        counted(static_cast<uint64_t>(growth->amount()), "thread"));
@@ -100,9 +104,20 @@ std::string doubt_jit(const Aggregates& process) {
   return process.jit.compile.count() > 0 || process.counters.is_native_aot ? "" : "none was recorded";
 }
 
-std::string doubt_hangs(const Aggregates& /*process*/) {
-  return "no rule sees a deadlock that began before the recording, a wait for a task that never ends, or a "
-         "blocked finalizer";
+std::string doubt_finalizer(const Aggregates& process) {
+  const std::vector<Track::Point>& times = process.snapshots.pool_threads.points();
+  if (times.empty()) return "there is no snapshot of the threads";
+  return times.back().time - times.front().time < shortest_standstill ? "the snapshots cover too short a time"
+                                                                      : "";
+}
+
+std::string doubt_hangs(const Aggregates& process) {
+  const std::vector<Standstill> standstills = find_standstills(process);
+  if (standstills.empty()) return doubt_finalizer(process);
+  const Standstill& first = standstills.front();
+  return fmt::format("{} stood still{}, {}, but that may be how they wait for work",
+                     counted(first.threads.size(), "thread"), in_method(first.place->method),
+                     describe(first.place->awaited));
 }
 
 std::string doubt_limits(const Aggregates& /*process*/) {
@@ -127,7 +142,8 @@ constexpr auto topics = std::to_array<Topic>({
     {"thread pool", "thread_pool_starvation", doubt_pool},
     {"exceptions", "exception_storm", doubt_exceptions},
     {"compilations", "jit_outlier", doubt_jit},
-    {"other hangs", "", doubt_hangs},
+    {"finalizer", "blocked_finalizer", doubt_finalizer},
+    {"other hangs", "hang", doubt_hangs},
     {"system limits", "", doubt_limits},
 });
 

@@ -10,6 +10,8 @@ namespace ep::report {
 using Rule = Findings(const Aggregates& process);
 
 Rule find_deadlocks;
+Rule find_blocked_finalizer;
+Rule find_hang;
 Rule find_cpu_spike;
 Rule find_memory_growth;
 Rule find_timer_leak;
@@ -30,12 +32,25 @@ Rule find_losses;
 Rule find_tracing_cost;
 
 // The findings of these are ranked by cost, once causes.cpp has joined effects to their causes.
-constexpr std::array app_rules{find_deadlocks,          find_cpu_spike,        find_memory_growth,
-                               find_timer_leak,         find_assembly_leak,    find_thread_leak,
-                               find_forced_collections, find_allocation_storm, find_large_object_churn,
-                               find_hot_locks,          find_starvation,       find_gc_pauses,
-                               find_slow_suspension,    find_jit_outliers,     find_exception_storm,
-                               find_top_allocators,     find_abnormal_exit};
+constexpr std::array app_rules{find_deadlocks,
+                               find_cpu_spike,
+                               find_memory_growth,
+                               find_timer_leak,
+                               find_assembly_leak,
+                               find_thread_leak,
+                               find_forced_collections,
+                               find_allocation_storm,
+                               find_large_object_churn,
+                               find_hot_locks,
+                               find_starvation,
+                               find_gc_pauses,
+                               find_slow_suspension,
+                               find_jit_outliers,
+                               find_exception_storm,
+                               find_top_allocators,
+                               find_abnormal_exit,
+                               find_blocked_finalizer,
+                               find_hang};
 // The findings of these are about the trace itself, and come last.
 constexpr std::array tracing_rules{find_losses, find_tracing_cost};
 

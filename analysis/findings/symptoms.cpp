@@ -64,6 +64,33 @@ Track surviving_heap(const Aggregates& process) {
   return heap;
 }
 
+// Snapshots are too far apart for find_growth(). This is the last stretch in which each showed more threads
+// than the one before.
+std::optional<ParkedGrowth> latest_climb(const SnapshotSection& snapshots, const ThreadPlace& place) {
+  const std::vector<Track::Point>& times = snapshots.pool_threads.points();
+  const auto count_at = [&](size_t index) {
+    return place.threads.highest({times[index].time, times[index].time + place.threads.step()});
+  };
+  // Between two close snapshots a slow leak may add nothing.
+  const auto climbs_to = [&](size_t index) {
+    const bool is_close = times[index].time - times[index - 1].time < 3 * second;
+    return is_close ? count_at(index) >= count_at(index - 1) : count_at(index) > count_at(index - 1);
+  };
+  const size_t last = times.size() - 1;
+  size_t first = last;
+  while (first > 0 && climbs_to(first)) --first;
+  ParkedGrowth growth{{with_past({times[first].time, times[last].time}, times.front().time), count_at(first),
+                       count_at(last), first > 0},
+                      &place};
+  // One or two steps up may be a pool of threads that has been started. A leak keeps its pace.
+  if (last - first < 3) return std::nullopt;
+  size_t late = last - 1;
+  while (late > first && times[last].time - times[late].time < 3 * second) --late;
+  const double late_rate = (growth.to - count_at(late)) / ratio(times[last].time - times[late].time, second);
+  if (late_rate < growth.rate() / 3) return std::nullopt;
+  return growth;
+}
+
 }  // namespace
 
 std::optional<Rise> cpu_rise(const Aggregates& process) {
@@ -130,6 +157,20 @@ std::optional<Growth> assembly_growth(const Aggregates& process) {
 
 std::optional<Growth> thread_growth(const Aggregates& process) {
   return find_growth(process.history.new_thread_ids, 30, 0.5);
+}
+
+std::optional<ParkedGrowth> parked_thread_growth(const Aggregates& process) {
+  constexpr size_t least_threads = 15;
+  const SnapshotSection& snapshots = process.snapshots;
+  for (const SnapshotSection::Group& group : snapshots.groups) {
+    const ThreadPlace& place = snapshots.places[group.place];
+    if (place.runner != Runner::own_thread || group.threads < least_threads) continue;
+    const auto growth = latest_climb(snapshots, place);
+    if (growth && growth->amount() >= std::max<double>(least_threads, growth->from / 2) &&
+        growth->period.length() >= shortest_growth)
+      return growth;
+  }
+  return std::nullopt;
 }
 
 Nanos paused_in(const Aggregates& process, const Period& period) {

@@ -20,6 +20,12 @@ std::optional<Growth> timer_growth(const Aggregates& process);
 std::optional<Growth> assembly_growth(const Aggregates& process);
 std::optional<Growth> thread_growth(const Aggregates& process);
 
+// Of the threads outside the pool that snapshots show at one place.
+struct ParkedGrowth : Growth {
+  const ThreadPlace* place = nullptr;
+};
+std::optional<ParkedGrowth> parked_thread_growth(const Aggregates& process);
+
 // How long the app stood still for collections.
 Nanos paused_in(const Aggregates& process, const Period& period);
 

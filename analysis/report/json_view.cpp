@@ -208,6 +208,21 @@ class JsonView {
                        {{"series", &section.worker_series}, {"added_series", &section.added_series}});
   }
 
+  Json snapshots(const SnapshotSection& section) const {
+    Json places = rows(section.groups, [&](const SnapshotSection::Group& group) {
+      const ThreadPlace& place = section.places[group.place];
+      return Json{{"method", place.method},
+                  {"waits_for", analysis::awaited_name(place.awaited)},
+                  {"threads", group.threads},
+                  {"still_ms", in_ms(group.longest_still)},
+                  {"stack", place.stack}};
+    });
+    return {{"snapshots", section.count},
+            {"at_ms", in_ms(section.latest - start_)},
+            {"count", section.threads.size()},
+            {"places", std::move(places)}};
+  }
+
   Json jit(const JitSection& section) const {
     Json json{{"compile_ms", spread(section.compile)}};
     json["background_batches"] = section.background_batches;
@@ -322,6 +337,7 @@ class JsonView {
     });
     json["thread_groups"] =
         rows(one.thread_groups, [&](const ThreadGroup& threads) { return group(threads); });
+    if (!one.snapshots.threads.empty()) json["threads"] = snapshots(one.snapshots);
     json["cpu"] = cpu(one.cpu);
     json["blocked"] = profile(one.blocked);
     json["blocked"]["sampled"] = one.blocked_is_sampled;

@@ -2,6 +2,7 @@
 #include <span>
 
 #include "analysis/aggregates/totals.hpp"
+#include "analysis/findings/standstills.hpp"
 #include "analysis/findings/wording.hpp"
 #include "analysis/report/views.hpp"
 #include "base/text.hpp"
@@ -82,7 +83,7 @@ class TextView {
     for (const Finding& found : one.findings) {
       if (rank > 0) line("");
       paragraph(fmt::format("{:>3}. ", ++rank), found.text);
-      line("     Since {}Z (+{:.1f}s); {}{}.", rfc3339(found.period.since + one.utc_offset).substr(0, 19),
+      line("     Since {}Z ({:+.1f}s); {}{}.", rfc3339(found.period.since + one.utc_offset).substr(0, 19),
            ratio(found.period.since - one.start, second),
            found.confidence == Confidence::certain ? "certain" : "likely",
            found.culprit.empty() ? "" : "; culprit: " + found.culprit);
@@ -129,6 +130,18 @@ class TextView {
         accumulate(rest.time.totals.at(category), group.time.totals.at(category));
     }
     row(rest);
+  }
+
+  void snapshots(const SnapshotSection& section, Timestamp start) {
+    if (section.threads.empty()) return;
+    heading("Threads: {} in the latest snapshot, at {:+.1f}s", grouped(section.threads.size()),
+            ratio(section.latest - start, second));
+    line("  {:>9} {:>9}", "threads", "still for");
+    for (const SnapshotSection::Group& group : top(section.groups, 8)) {
+      const ThreadPlace& place = section.places[group.place];
+      line("  {:>9} {:>9}  {} in {}", group.threads, time_or_dash(group.longest_still),
+           describe(place.awaited), or_unknown(place.method));
+    }
   }
 
   void cpu(const CpuSection& section) {
@@ -257,6 +270,7 @@ class TextView {
     if (!one.caveats.empty()) heading("Limits of these figures");
     for (const Note& caveat : one.caveats) paragraph("  ", caveat.text);
     thread_groups(one.thread_groups);
+    snapshots(one.snapshots, one.start);
     cpu(one.cpu);
     gc(one.gc);
     allocations(one.allocations);

@@ -1,7 +1,9 @@
 #include "analysis/snapshots/frames.hpp"
 
 #include <algorithm>
+#include <array>
 
+#include "analysis/profile/framework.hpp"
 #include "analysis/profile/wait_frames.hpp"
 #include "base/long_names.hpp"
 
@@ -10,37 +12,50 @@ namespace {
 
 constexpr size_t max_frame_text_bytes = 1024;
 
-bool begins_with_any(const NamedFrame& frame, std::initializer_list<std::string_view> starts) {
-  return std::ranges::any_of(starts, [&](std::string_view start) { return frame.name().starts_with(start); });
-}
-
 bool is_stub(const NamedFrame& frame) {
   return !frame.method || frame.method->name().starts_with("IL_STUB_");
 }
 
 bool is_of_base_library(const NamedFrame& frame) {
-  return is_stub(frame) || begins_with_any(frame, {"System.", "Interop+", "Interop.", "Internal."});
+  return is_stub(frame) || is_base_library(frame.name());
 }
 
 bool is_part_of_wait(const NamedFrame& frame) {
-  return is_stub(frame) || begins_with_any(frame, {"System.Threading.", "Interop+", "Interop."});
+  return is_stub(frame) || is_mechanism(frame.name());
 }
 
 bool enters_lock(const NamedFrame& frame) {
-  return begins_with_any(
-      frame, {"System.Threading.Monitor.Enter", "System.Threading.Monitor.<Enter",
-              "System.Threading.Monitor.ReliableEnter", "System.Threading.Monitor.TryEnter",
-              "System.Threading.Monitor.<TryEnter", "System.Threading.Lock.Enter",
-              "System.Threading.Lock.TryEnter", "System.Threading.ReaderWriterLockSlim.WaitOnEvent"});
+  return starts_with_any(
+      frame.name(), {"System.Threading.Monitor.Enter", "System.Threading.Monitor.<Enter",
+                     "System.Threading.Monitor.ReliableEnter", "System.Threading.Monitor.TryEnter",
+                     "System.Threading.Monitor.<TryEnter", "System.Threading.Lock.Enter",
+                     "System.Threading.Lock.TryEnter", "System.Threading.ReaderWriterLockSlim.WaitOnEvent"});
+}
+
+// A profile counts these as CPU time, because most calls return at once. A single look that finds a thread
+// in one has most likely found it waiting.
+bool is_in_blocking_io(const NamedFrames& frames, const NamedFrame& innermost) {
+  constexpr std::string_view sockets = "System.Net.Sockets.";
+  constexpr auto blocking_calls = std::to_array<std::string_view>(
+      {"Socket.Receive", "Socket.ReceiveFrom", "Socket.Send", "Socket.Connect", "Socket.Poll",
+       "SocketAsyncContext.Receive", "SocketAsyncContext.ReceiveFrom", "SocketAsyncContext.SendTo"});
+  if (starts_with_any(innermost.name(), {"Interop+Sys.PRead", "Interop+Sys.PWrite", "Interop+Sys.Write",
+                                         "Interop+Sys.FSync", "Interop+Sys.GetHostEntry"}))
+    return true;
+  return starts_with_any(innermost.name(), {"Interop+Sys.", sockets}) &&
+         std::ranges::any_of(frames, [&](const NamedFrame& frame) {
+           return frame.name().starts_with(sockets) &&
+                  std::ranges::count(blocking_calls, frame.name().substr(sockets.size())) > 0;
+         });
 }
 
 // A thread that waits for a task has work in hand, whoever wrote its code.
 bool fits_idle_thread(const NamedFrame& frame) {
-  if (begins_with_any(frame,
+  if (starts_with_any(frame.name(),
                       {"System.Threading.Tasks.Task.InternalWait", "System.Threading.Tasks.Task.Wait"}))
     return false;
   return is_of_base_library(frame) ||
-         begins_with_any(frame, {"Microsoft.Extensions.", "Microsoft.AspNetCore."});
+         starts_with_any(frame.name(), {"Microsoft.Extensions.", "Microsoft.AspNetCore."});
 }
 
 }  // namespace
@@ -61,9 +76,8 @@ SeenThread read_thread(const nettrace::Event& event, const nettrace::MethodMap& 
 }
 
 const NamedFrame* own_frame(const NamedFrames& frames) {
-  const auto own = std::ranges::find_if(frames, [](const NamedFrame& frame) {
-    return !is_of_base_library(frame) && !frame.name().starts_with("Microsoft.");
-  });
+  const auto own = std::ranges::find_if(
+      frames, [](const NamedFrame& frame) { return !is_stub(frame) && !is_framework(frame.name()); });
   return own == frames.end() ? nullptr : &*own;
 }
 
@@ -77,7 +91,7 @@ ThreadState state_of(const NamedFrames& frames, const ThreadSigns& signs) {
     return ThreadState::blocked;
   const auto innermost = std::ranges::find_if_not(frames, is_stub);
   if (innermost == frames.end()) return signs.is_parked ? ThreadState::waiting : ThreadState::running;
-  if (!is_wait_frame(innermost->name())) {
+  if (!is_wait_frame(innermost->name()) && !is_in_blocking_io(frames, *innermost)) {
     // Up to .NET 9, entering a lock leaves no frame of its own.
     const bool may_be_lock = signs.runtime_major <= 9 && innermost == frames.begin();
     if (may_be_lock && (signs.has_open_wait || (signs.is_parked && !is_of_base_library(*innermost))))

@@ -10,12 +10,6 @@ namespace {
 constexpr size_t max_open_waits = 4096;
 constexpr size_t max_known_locks = 2 * max_open_waits;
 
-uint64_t lock_of_contention_start(const nettrace::Event& event) {
-  Cursor in(event.payload);
-  in.skip(3);
-  return event.type->pointer_size == 4 ? in.u32() : in.u64();
-}
-
 }  // namespace
 
 bool OpenWaits::learns_from(nettrace::Kind kind) {
@@ -27,9 +21,9 @@ void OpenWaits::observe(const nettrace::Event& event) {
   // A thread whose wait ends has taken the lock or has given up, so the lock's owner is no longer known.
   if (const auto ended = waits_.extract(event.thread)) note_owner(ended.mapped().lock, {event.time, 0});
   if (event.type->kind == nettrace::Kind::contention_stop) return;
-  const uint64_t lock = lock_of_contention_start(event);
-  if (waits_.size() < max_open_waits) waits_[event.thread] = {event.time, lock, 0};
-  note_owner(lock, {event.time, decode_contention_start(event).owner});
+  const ContentionStart start = decode_contention_start(event);
+  if (waits_.size() < max_open_waits) waits_[event.thread] = {event.time, start.lock, 0};
+  note_owner(start.lock, {event.time, start.owner});
 }
 
 // An event names the owner as it was at that moment, so the latest event about a lock holds for all its

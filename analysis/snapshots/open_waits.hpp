@@ -22,6 +22,7 @@ class OpenWaits {
   // Call this after any loss, because a lost event may have ended a wait.
   void forget();
   std::optional<Wait> of(uint64_t thread) const;
+  bool empty() const { return waits_.empty(); }
 
  private:
   struct Owner {

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <array>
 
+#include "nettrace/block.hpp"
+
 namespace ep::analysis {
 namespace {
 
-constexpr uint32_t thread_stack_id = 30;
 constexpr std::array<std::string_view, 4> thread_state_names{"running", "waiting", "blocked", "idle"};
 
 }  // namespace
@@ -20,7 +21,9 @@ nettrace::EncodedEvent encode(const ThreadStack& thread) {
       {.provider = nettrace::own_provider,
        .id = thread_stack_id,
        .name = "ThreadStack",
-       .layout = "u32 Threads, text Name, text State, bool StoodStill, u64 Lock, u64 LockOwner"});
+       .version = 1,
+       .layout =
+           "u32 Threads, text Name, text State, bool StoodStill, u64 Lock, u64 LockOwner, u64 StillForNs"});
   nettrace::EncodedEvent event{type, {}};
   put<uint32_t>(event.payload, thread.threads);
   put_text16z(event.payload, thread.name);
@@ -28,6 +31,7 @@ nettrace::EncodedEvent encode(const ThreadStack& thread) {
   put<uint32_t>(event.payload, thread.stood_still ? 1 : 0);
   put<uint64_t>(event.payload, thread.lock);
   put<uint64_t>(event.payload, thread.lock_owner);
+  put<uint64_t>(event.payload, static_cast<uint64_t>(thread.still_for));
   return event;
 }
 
@@ -47,6 +51,7 @@ ThreadStack decode_thread_stack(const nettrace::Event& event) {
   thread.stood_still = in.u32() != 0;
   thread.lock = in.u64();
   thread.lock_owner = in.u64();
+  thread.still_for = static_cast<Nanos>(std::min<uint64_t>(in.u64(), nettrace::max_timestamp));
   return thread;
 }
 

@@ -7,6 +7,8 @@
 
 namespace ep::analysis {
 
+constexpr uint32_t thread_stack_id = 30;
+
 enum class ThreadState : uint8_t {
   running,
   waiting,  // for anything but a lock
@@ -19,10 +21,11 @@ struct ThreadStack {
   uint32_t threads = 0;  // in the whole snapshot
   std::string name;
   ThreadState state = ThreadState::running;
-  bool stood_still = false;  // it did not move between the snapshot's two looks
+  bool stood_still = false;  // it did not move since the look before this one
   // These two are 0 where they are not known.
   uint64_t lock = 0;
   uint64_t lock_owner = 0;  // an OS thread id, on every version of .NET
+  Nanos still_for = 0;      // the time for which it is known not to have moved; from version 1
 };
 
 nettrace::EncodedEvent encode(const ThreadStack& thread);

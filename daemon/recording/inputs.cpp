@@ -57,8 +57,7 @@ std::vector<Input> plan_inputs(const AttachmentPtr& attachment, const config::Po
     inputs.push_back({{}, [=, cpu = *policy.cpu] { return make_cpu_source(attachment, cpu, names); }});
   if (plan.library_loads) inputs.push_back({{}, [=] { return make_library_source(attachment->process); }});
   if (policy.snapshot) {
-    inputs.push_back(
-        {{}, [=, buffer = policy.buffer] { return make_thread_snapshot(attachment, names, buffer); }});
+    inputs.push_back({{}, [=] { return make_thread_snapshot(attachment, names, policy); }});
   }
   return inputs;
 }

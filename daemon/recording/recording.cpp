@@ -7,6 +7,7 @@
 #include "base/wall_clock.hpp"
 #include "daemon/recording/budgeted_source.hpp"
 #include "daemon/recording/loss_advice.hpp"
+#include "daemon/sources/snapshots/thread_snapshot.hpp"
 #include "sinks/gaps.hpp"
 
 namespace ep::daemon {
@@ -75,6 +76,13 @@ void Recording::add_source(Input input) {
 void Recording::stop() {
   stopping_ = true;
   process()->changed.notify();
+}
+
+void Recording::take_snapshot_now(bool is_last) {
+  auto* series = sources_.find<ThreadSnapshotSource>();
+  if (series == nullptr) return;
+  if (is_last) series->end_after_next();
+  series->take_one_now();
 }
 
 void Recording::abort() {

@@ -55,6 +55,9 @@ class Recording : public std::enable_shared_from_this<Recording> {
   // Makes the sinks write a file even if no event ever comes.
   void always_write() { always_write_ = true; }
 
+  // For a series of snapshots. With `is_last` the recording then finishes.
+  void take_snapshot_now(bool is_last);
+
   bool stopping() const { return stopping_; }
   bool finished() const { return finished_; }
   const config::Policy& policy() const { return policy_; }

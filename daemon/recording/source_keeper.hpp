@@ -44,9 +44,9 @@ class SourceKeeper {
 
   // The latest source of this type, or null.
   template <typename T>
-  const T* find() const {
+  T* find() const {
     for (const Slot& slot : slots_) {
-      if (const auto* source = dynamic_cast<const T*>(slot.source.get())) return source;
+      if (auto* source = dynamic_cast<T*>(slot.source.get())) return source;
     }
     return nullptr;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.hpp"
+#include "daemon/sources/snapshots/thread_snapshot.hpp"
 
 namespace ep::daemon {
 namespace {
@@ -227,6 +228,7 @@ Result<std::vector<ProcessPtr>> Recorder::start(const std::string& name, const s
   if (when_ended && !policy->second.duration && !policy->second.snapshot)
     return fail("policy {} has no duration, so --wait would never return", name);
 
+  const bool is_series = is_snapshot_series(policy->second);
   std::vector<ProcessPtr> chosen;
   for (const auto& [known, tracked] : processes_) {
     if ((!instance.empty() && known != instance) || tracked->left_alone_until > monotonic_now()) continue;
@@ -235,13 +237,17 @@ Result<std::vector<ProcessPtr>> Recorder::start(const std::string& name, const s
       continue;
     const RecordingKey key{name, known};
     runs_.request(key);
-    if (!entries_[key].running) runs_.forget_run(key);
+    const Entry& entry = entries_[key];
+    // A snapshot that is waited for gets a recording of its own, so that its file can be closed.
+    if (!entry.running || (is_series && when_ended && entry.waiters->empty())) runs_.forget_run(key);
     chosen.push_back(tracked->process());
   }
   if (chosen.empty()) return fail("policy {} matches no running process", name);
   reconcile_now();
   for (const ProcessPtr& process : chosen) {
-    if (when_ended) entries_.at({name, process->facts().instance}).waiters->push_back(when_ended());
+    const Entry& entry = entries_.at({name, process->facts().instance});
+    if (when_ended) entry.waiters->push_back(when_ended());
+    if (is_series && entry.running) entry.recording->take_snapshot_now(when_ended != nullptr);
   }
   return chosen;
 }

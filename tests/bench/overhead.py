@@ -29,6 +29,7 @@ policies:
   runtime: {presets: [gc, thread-pool, jit, counters], budget: 1%%, min_age: 2s, sinks: [disk]}
   stacks: {presets: [contention, exceptions], stacks: true, budget: 1%%, min_age: 2s, sinks: [disk]}
   cpu: {cpu: {sampler: %s}, budget: 1%%, min_age: 2s, sinks: [disk]}
+  threads: {snapshot: threads, every: 10s, min_age: 2s, sinks: [disk]}
 sinks:
   disk: {type: file, directory: ./traces}
 """

@@ -110,11 +110,11 @@ TEST_CASE("the built-in default has stacks only where they pay, and a rate limit
   const Loaded loaded = parse({builtin_default()}, test_environment());
   const Config config = valid(loaded);
   CHECK(loaded.warnings.empty());
-  CHECK(config.policies.size() == 3);
+  CHECK(config.policies.size() == 4);
   for (const auto& [name, policy] : config.policies) {
-    CHECK(policy.budget == 0.01);
+    CHECK((policy.budget == 0.01 || policy.snapshot));
     CHECK(policy.min_age == 2 * second);
-    CHECK(policy.stacks == (name == "stacks"));
+    CHECK(policy.stacks == (name == "stacks" || name == "threads"));
     CHECK(policy.cpu.has_value() == (name == "cpu"));
   }
   CHECK(std::get<FileSink>(config.sinks.at("disk").settings).directory == "./traces");

@@ -83,12 +83,11 @@ TEST_CASE("stacks tells deadlocks from a slow lock, with and without a daemon", 
   finish(daemon);
 }
 
-TEST_CASE("a snapshot runs at attach, again and again, on request, by trigger and by reload", "[stacks]") {
+TEST_CASE("a snapshot runs at attach, on request, by trigger and by reload", "[stacks]") {
   if (!require_runtime()) return;
   const std::string policies =
       "  thrown: {presets: [exceptions], sinks: []}\n"
       "  once: {snapshot: threads, sinks: [disk]}\n"
-      "  often: {snapshot: threads, every: 1s, sinks: [disk]}\n"
       "  asked: {snapshot: threads, start: trigger, sinks: [disk]}\n";
   const std::string trigger = "triggers: {on-throw: {when: {exception: '*'}, start: asked}}\n";
   Daemon daemon(policy_file(policies, "", trigger), {.start = false});
@@ -105,10 +104,7 @@ TEST_CASE("a snapshot runs at attach, again and again, on request, by trigger an
   target.command("throw");
   const std::string added = "  saved: {snapshot: threads, start: reload, sinks: [disk]}\n";
   REQUIRE(daemon.reload(policy_file(policies + added, "", trigger)).status == 0);
-  CHECK(wait_until([&] {
-    return daemon.files("asked").size() == 2 && daemon.files("often").size() >= 2 &&
-           !daemon.files("saved").empty();
-  }));
+  CHECK(wait_until([&] { return daemon.files("asked").size() == 2 && !daemon.files("saved").empty(); }));
   daemon.wait_for("once", "done");
   finish(daemon);
   CHECK(daemon.files("once").size() == 1);
@@ -130,6 +126,46 @@ TEST_CASE("a snapshot runs at attach, again and again, on request, by trigger an
   const Outcome report = eventpiped({"report", daemon.traces()});
   CHECK(report.status == 0);
   CHECK(!contains(report.output, "sleeper"));
+}
+
+TEST_CASE("frequent snapshots share a file, and a request or a trigger adds one at once", "[stacks]") {
+  if (!require_runtime()) return;
+  const std::string policies =
+      "  thrown: {presets: [exceptions], sinks: []}\n"
+      "  often: {snapshot: threads, every: 1s, sinks: [disk]}\n"
+      "  slow: {snapshot: threads, every: 59s, sinks: [disk]}\n";
+  Daemon daemon(policy_file(policies, "", "triggers: {on-throw: {when: {exception: '*'}, start: slow}}\n"));
+  Target target({.tmpdir = daemon.tmpdir()});
+  // The snapshots of a policy so far, by how long the main thread had stood still.
+  const auto snapshots_of = [&](const std::string& policy) {
+    std::vector<int64_t> still_for;
+    for (const std::string& file : find_files(daemon.traces(), "")) {
+      if (!contains(file, policy) || !contains(file, ".nettrace")) continue;
+      for (const std::string& line : lines_of(eventpiped({"convert", file, "--to", "jsonl"}).output)) {
+        if (contains(line, "StillForNs") && contains(line, "Target.Program.Main"))
+          still_for.push_back(nlohmann::json::parse(line).at("fields").at("StillForNs"));
+      }
+    }
+    return still_for;
+  };
+  // New waits are followed up for a while. After that, only a request brings a snapshot within 59 s.
+  REQUIRE(wait_until([&] {
+    const std::vector<int64_t> still_for = snapshots_of("slow");
+    return !still_for.empty() && still_for.back() >= 7 * second;
+  }));
+  const size_t before = snapshots_of("slow").size();
+  target.command("throw");
+  CHECK(wait_until([&] { return snapshots_of("slow").size() > before; }));
+
+  const Outcome waited = daemon.command({"start", "slow", "--wait"});
+  CHECK(waited.status == 0);
+  REQUIRE(lines_of(waited.output).size() == 1);
+  CHECK(exists(lines_of(waited.output).front()));
+  finish(daemon);
+  CHECK(daemon.files("slow").size() == 2);
+  CHECK(daemon.files("often").size() == 1);
+  CHECK(snapshots_of("often").size() >= 3);
+  CHECK(info_at(daemon.traces(), "/gaps") == "[]");
 }
 
 TEST_CASE("stacks works on a listener's app without /proc", "[stacks]") {

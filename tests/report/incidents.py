@@ -35,6 +35,21 @@ EXPECTED: dict[str, tuple[str, str, str]] = {
     "starvation": ("thread_pool_starvation", "LookUpAsync", "Fetch"),
     "exceptions": ("exception_storm", "ParseAsync", "Read"),
     "crash": ("abnormal_exit", "SettleAsync", "Commit"),
+    "early-deadlock": ("deadlock", "Ship", "Restock"),
+    "early-transfer": ("deadlock", "Transfer", "Transfer"),
+    "lock-deadlock": ("deadlock", "Debit", "Credit"),
+    "rw-deadlock": ("deadlock", "Debit", "Credit"),
+    "semaphore-deadlock": ("deadlock", "Debit", "Credit"),
+    "finalizer": ("blocked_finalizer", "Release", "Release"),
+    "event-hang": ("hang", "Approve", "Approve"),
+    "task-hang": ("hang", "Ask", "Ask"),
+    "socket-hang": ("hang", "Query", "Query"),
+    "io-convoy": ("hot_lock", "ReadFeed", "ReadFeed"),
+    "sleep-starvation": ("thread_pool_starvation", "Nap", "Nap"),
+    "io-starvation": ("thread_pool_starvation", "Query", "Query"),
+    "quiet-threads": ("thread_leak", "Listen", "Listen"),
+    "waiters": ("", "", ""),
+    "load-ends": ("", "", ""),
     "idle": ("", "", ""),
     "steady-cpu": ("", "", ""),
     "warm-cache": ("", "", ""),
@@ -47,10 +62,13 @@ def record(binary: Path, runtime: str, incident: str, style: str, folder: Path) 
     folder.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as sockets, open(folder / "log", "w") as log:
         options = {"cwd": folder, "env": {**os.environ, "TMPDIR": sockets}, "stdout": log, "stderr": log}
-        daemon = subprocess.Popen([binary, "run", "--state-directory", f"{sockets}/state"], **options)
         app = subprocess.Popen(
             [TOOLS / f"runtimes/{runtime}/dotnet", TOOLS / "incidents/release/Incidents.dll", style, incident],
             stdin=subprocess.PIPE, bufsize=0, **options)
+        if incident.startswith("early-"):  # it begins before the daemon
+            app.stdin.write(b"\n")
+            time.sleep(5)
+        daemon = subprocess.Popen([binary, "run", "--state-directory", f"{sockets}/state"], **options)
         try:
             time.sleep(10)
             app.stdin.write(b"\n")

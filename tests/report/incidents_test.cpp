@@ -40,6 +40,9 @@ TEST_CASE("the built-in default names real incidents", "[incidents]") {
       {10, "threads", "forced-gc", "forced_gc", {"GC.Collect forced"}},
       {8, "async", "timers", "timer_leak", {"Timers leak"}},
       {10, "threads", "crash", "abnormal_exit", {"ended abnormally"}},
+      {8, "threads", "event-hang", "hang", {"4 threads", "an event in Incidents.Stalls.Approve"}},
+      {10, "async", "finalizer", "blocked_finalizer", {"a task in Incidents.Stalls.Release"}},
+      {10, "threads", "rw-deadlock", "deadlock", {"A likely deadlock", "Stalls.Debit", "Stalls.Credit"}},
       {10, "async", "idle", "", {}}};
   const TempDir folder;
   const std::string tmpdir = folder.shared_folder("tmp");

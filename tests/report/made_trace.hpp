@@ -1,6 +1,7 @@
 // Traces written event by event, for what real programs cannot give: exact figures, an hour, hostile names.
 #pragma once
 
+#include "analysis/snapshots/thread_stack.hpp"
 #include "nettrace/segment_writer.hpp"
 
 namespace ep::test {
@@ -25,6 +26,9 @@ class MadeTrace {
   void cpu(Nanos at, uint64_t thread, Nanos weight, const Methods& stack, const std::string& activity = "");
   void wait(Nanos at, Nanos length, uint64_t thread, const Methods& stack);
   void wall(Nanos at, uint64_t thread, Nanos weight, const Methods& stack);
+  void thread_stack(Nanos at, uint64_t thread, const analysis::ThreadStack& facts, const Methods& stack) {
+    add(analysis::encode(facts), at, thread, stack);
+  }
   void thread_created(Nanos at, uint32_t managed_id, uint32_t os_id);
   // One of the runtime's counters, over the second before.
   void counter(Nanos at, const std::string& name, double value, const std::string& field = "Increment");

@@ -58,7 +58,7 @@ class WaitCollector : public Collector {
   Workspace& work_;
   bool owners_are_managed_;
   std::unordered_map<uint64_t, uint32_t> os_ids_;  // by managed id, which a later thread may use again
-  LockOwners owners_;
+  LockOwners& owners_ = work_.lock_owners;
   Sites lock_sites_;
   Sites wait_sites_;
 };

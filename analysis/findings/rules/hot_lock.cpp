@@ -1,7 +1,10 @@
+#include <algorithm>
+
 #include "analysis/aggregates/totals.hpp"
 #include "analysis/findings/next_steps.hpp"
 #include "analysis/findings/notes.hpp"
 #include "analysis/findings/rules.hpp"
+#include "analysis/findings/standstills.hpp"
 #include "analysis/findings/wording.hpp"
 #include "base/units.hpp"
 
@@ -18,10 +21,21 @@ std::string lock_advice(const Aggregates& process, const std::string& method) {
                         : "Move I/O, sleeps and slow work out of the lock, or split it by key.";
 }
 
-// What the holder did while others waited. CPU samples miss a holder that is not running.
+// Where most snapshots showed the holder, or null.
+const ThreadPlace* holders_place(const Aggregates& process, const WaitSite& site) {
+  const SnapshotSection& snapshots = process.snapshots;
+  const auto seen = std::ranges::find(snapshots.holders, site.method, &HolderSighting::waiting_method);
+  return seen == snapshots.holders.end() ? nullptr : &snapshots.places[seen->place];
+}
+
+// What the holder did while others waited. CPU samples are many, but miss a holder that is not running.
 std::string describe_holding(const Aggregates& process, const WaitSite& site) {
+  const ThreadPlace* place = holders_place(process, site);
+  const double running = site.contended < second ? 0 : ratio(site.holder_method.amount, site.contended);
+  if (place != nullptr && running < (place->awaited == Awaited::nothing ? 0.1 : 0.5))
+    return fmt::format(", while the holder was {}{}", describe(place->awaited), in_method(place->method));
   if (site.contended < second || site.holders.empty()) return "";
-  if (!site.holder_method.name.empty() && ratio(site.holder_method.amount, site.contended) >= 0.1)
+  if (!site.holder_method.name.empty() && running >= 0.1)
     return ", while the holder was" + in_method(site.holder_method.name);
   const bool was_sampled = process.cpu.observed >= process.locks.observed / 2 && !process.blocked_is_sampled;
   return was_sampled && ratio(site.holder_sampled, site.contended) < 0.05
@@ -44,6 +58,7 @@ std::string describe_counter(const CounterTotal& counter) {
 
 Finding hot_site(const Aggregates& process, const WaitSite& site) {
   const Nanos observed = process.locks.observed;
+  const ThreadPlace* holder = holders_place(process, site);
   const bool is_partial = misses_lock_waits(process) && !process.locks.is_scaled;
   std::string lead =
       is_partial ? fmt::format("{}; lock events cover {} of the trace, and in that time threads",
@@ -67,7 +82,8 @@ Finding hot_site(const Aggregates& process, const WaitSite& site) {
           .stack = site.stack,
           .worst = site.wait.longest(),
           .cost = static_cast<Nanos>(std::min(static_cast<double>(site.wait.total()) * unseen, 1e18)),
-          .other_methods = {as_in_source(site.holder_method.name)}};
+          .other_methods = {as_in_source(site.holder_method.name),
+                            holder != nullptr ? as_in_source(holder->method) : ""}};
 }
 
 Finding counted_waits(const Aggregates& process) {

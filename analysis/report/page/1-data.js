@@ -40,6 +40,8 @@
  *   jit: {compile_ms: Spread, tiers: {tier: string, compile_ms: Spread}[], series: Series,
  *     background_batches: number, background_methods: number,
  *     slowest: (Interval & {method: string, tier: string, il_bytes: number})[]},
+ *   threads?: {snapshots: number, at_ms: number, count: number,
+ *     places: {method: string, waits_for: string, threads: number, still_ms: number, stack: string[]}[]},
  *   startup?: Startup, timeline: {all_spans: number, labels: string[], spans: Span[]}
  * }} Process
  * @typedef {{label: string, unit: string, before: number, after: number, floor: number, verdict: string}} Change

@@ -11,7 +11,7 @@ function findingsSection(process) {
   return findings.map((finding, index) => element("div", "finding", element("span", "rank", String(index + 1)),
     element("div", "",
       element("p", "claim", finding.text),
-      note([`Since ${finding.since.slice(0, 19).replace("T", " ")} UTC (+${duration(finding.since_ms)})`, finding.confidence,
+      note([`Since ${finding.since.slice(0, 19).replace("T", " ")} UTC (${finding.since_ms < 0 ? "-" : "+"}${duration(Math.abs(finding.since_ms))})`, finding.confidence,
         finding.culprit && `culprit: ${finding.culprit}`].filter(Boolean).join(" · ")),
       index === 0 && overview(process),
       ...finding.consequences.map(({ text }) => element("p", "", element("b", "", "Led to: "), text)),
@@ -101,6 +101,19 @@ function threadsSection({ thread_groups: groups }) {
   return groups.length > 0 && [
     element("div", "tools", element("span", "soft", "Open a row for its threads. Click a maximum to see that moment."), useLegend()),
     table(groups, columns, { shown: 40, inside: threadsOf }),
+  ];
+}
+
+/** @param {Process} process @returns {Child[] | undefined} */
+function snapshotSection({ threads }) {
+  return threads && [
+    note(`Where the ${counted(threads.count, "thread")} of the latest snapshot stood.`),
+    table(threads.places, [
+      { title: "method", value: (place) => place.method, show: (place) => withStack(place.method, place.stack) },
+      { title: "waits for", value: (place) => place.waits_for.replace("_", " ") },
+      figures("threads", (place) => place.threads, grouped),
+      figures("still for", (place) => place.still_ms, duration),
+    ]),
   ];
 }
 

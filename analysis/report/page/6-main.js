@@ -10,6 +10,7 @@ const SECTIONS = [
   ["checks", "What was looked for", checksSection],
   ["caveats", "Limits of these figures", caveatsSection],
   ["threads", "Thread groups", threadsSection],
+  ["snapshot", "Threads", snapshotSection],
   ["timeline", "Timeline", timelineSection],
   ["cpu", "CPU", cpuSection],
   ["blocked", "Blocked time", blockedSection],

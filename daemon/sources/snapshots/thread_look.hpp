@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <unordered_map>
 
 #include "nettrace/block.hpp"
 
@@ -15,9 +16,14 @@ struct ThreadLook {
     int samples = 0;
     bool has_moved = false;
     bool in_managed_code = false;  // by the runtime's mark, which only some versions set properly
+    // compare_with() sets these.
+    Nanos cpu_time = 0;         // 0 without /proc
+    Timestamp here_since = 0;   // the first of the looks in a row that showed this stack
+    Timestamp still_since = 0;  // the same, for those between which it also used no CPU time
   };
 
   void add(const nettrace::Block& block);
+  void compare_with(const ThreadLook& earlier, const std::unordered_map<uint64_t, Nanos>& cpu_times);
   // The session may begin and end in the middle of a tick, and a thread's first sample has the wrong mark.
   // Three samples of one thread show that every thread has had two.
   bool is_whole() const { return ticks >= 3; }
@@ -27,6 +33,8 @@ struct ThreadLook {
   Timestamp first = never;
   Timestamp last = 0;
   int ticks = 0;
+  int64_t samples = 0;
+  int64_t frames = 0;  // in all samples
   bool has_too_many_threads = false;
 };
 

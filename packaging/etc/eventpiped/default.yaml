@@ -23,6 +23,11 @@ policies:
     budget: 1%
     min_age: 2s
     sinks: [disk]
+  threads:
+    snapshot: threads
+    every: 10s
+    min_age: 2s
+    sinks: [disk]
 
 sinks:
   disk:

@@ -10,8 +10,11 @@ static class Program
 
     static void Main(string[] args)
     {
-        if (args[0] == "async") Service.Start(args[1]);
-        else Worker.Start(args[1]);
+        if (!Stalls.Start(args[0], args[1]))
+        {
+            if (args[0] == "async") Service.Start(args[1]);
+            else Worker.Start(args[1]);
+        }
         Console.WriteLine("ready");
         while (Console.ReadLine() != null) troubled = true;
     }
