@@ -113,7 +113,12 @@ io::Task<Status> ThreadSnapshot::take() {
 Timestamp ThreadSnapshot::conclude(const Status& taken) {
   using enum nettrace::GapReason;
   if (stopping_) return never;
-  if (taken) return pace_.after_snapshot(latest_.last, send());
+  if (taken) {
+    const Timestamp due = pace_.after_snapshot(latest_.last, send());
+    if (goes_on_ && pace_.is_slowed())
+      warnings_.emplace_back("snapshots come less often than `every` says, as the app has many threads");
+    return due;
+  }
   const int code = taken.error().code;
   if (code == ENOTSUP) return never;
   if (!process_->is_suspected())
@@ -262,8 +267,6 @@ analysis::ThreadStack ThreadSnapshot::describe(uint64_t id, const ThreadLook::Th
 Nanos ThreadSnapshot::send() {
   using enum analysis::ThreadState;
   warnings_.clear();
-  if (pace_.is_slowed())
-    warnings_.emplace_back("snapshots come less often than `every` says, as the app has many threads");
   set_streaming();
   if (lost_ > 0) emit(nettrace::Gap{nettrace::GapReason::runtime_buffer, lost_, 0});
   if (latest_.has_too_many_threads) {
