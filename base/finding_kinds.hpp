@@ -29,6 +29,9 @@ inline constexpr auto finding_kinds = std::to_array<std::string_view>({"abnormal
                                                                        "top_allocator",
                                                                        "tracing_cost",
                                                                        "blocked_finalizer",
-                                                                       "hang"});
+                                                                       "hang",
+                                                                       "cpu_throttling",
+                                                                       "descriptor_leak",
+                                                                       "oom_kill"});
 
 }  // namespace ep

@@ -256,6 +256,7 @@ enum class Symptom : uint8_t {
   stall,
   timers,
   assemblies,
+  descriptors,
   threads,
 };
 
@@ -295,6 +296,7 @@ struct Discovery {
   std::vector<std::string> directories;  // the loader fills in $TMPDIR or /tmp when the key is absent
   std::optional<Listener> listen;
   bool host = false;
+  std::optional<std::vector<std::string>> crash_reports;  // if absent, `directories`
   bool operator==(const Discovery&) const = default;
 };
 

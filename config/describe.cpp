@@ -162,6 +162,8 @@ std::string describe_discovery(const Discovery& discovery) {
     parts.push_back(
         fmt::format("listen on {} (mode {:04o})", discovery.listen->path, discovery.listen->mode));
   if (discovery.host) parts.emplace_back("the whole host");
+  if (discovery.crash_reports && !discovery.crash_reports->empty())
+    parts.push_back("crash reports in " + join(*discovery.crash_reports, " and "));
   return "discovery: " + (parts.empty() ? "none" : join(parts, ", "));
 }
 

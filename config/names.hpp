@@ -21,7 +21,7 @@ inline constexpr auto start_words = std::to_array<std::string_view>({"attach", "
 inline constexpr auto snapshot_words = std::to_array<std::string_view>({"threads"});
 inline constexpr auto symptom_words =
     std::to_array<std::string_view>({"cpu", "allocation", "memory", "gc", "exceptions", "locks", "pool",
-                                     "stall", "timers", "assemblies", "threads"});
+                                     "stall", "timers", "assemblies", "descriptors", "threads"});
 inline constexpr auto format_words = std::to_array<std::string_view>({"nettrace", "jsonl", "pprof"});
 inline constexpr auto compression_words = std::to_array<std::string_view>({"none", "zstd"});
 

@@ -21,12 +21,14 @@ Result<uint32_t> parse_file_mode(std::string_view text) {
 }
 
 void read_discovery(const Value& value, Discovery& discovery) {
-  if (!value.expect_keys({"directories", "listen", "host"})) return;
+  if (!value.expect_keys({"directories", "listen", "host", "crash_reports"})) return;
   if (const Value directories = value["directories"]; directories && !directories.is(Node::Kind::null)) {
     discovery.directories = directories.texts();
   }
   if (const Value listen = value["listen"]) discovery.listen = read_listener(listen);
   assign(discovery.host, value["host"].boolean());
+  if (const Value folders = value["crash_reports"]; folders && !folders.is(Node::Kind::null))
+    discovery.crash_reports = folders.texts();
   if (discovery.directories.empty() && !discovery.listen && !discovery.host) {
     value.warn("has no directory, no `listen` and no `host`, so no process will be found");
   }

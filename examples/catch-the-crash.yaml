@@ -2,6 +2,7 @@
 #   eventpiped run -c examples/catch-the-crash.yaml
 #   eventpiped report traces/dumps
 # The runtime sends its events every 100 ms. The last batch, usually with the fatal exception, dies with it.
+# So start the app with DOTNET_DbgEnableMiniDump=1 DOTNET_EnableCrashReportOnly=1: the dump then has its crash report.
 policies:
   runtime:
     presets: [gc, thread-pool, counters]   # the memory curve before an out-of-memory kill

@@ -52,6 +52,9 @@ eventpiped_tests(triggers test_support ep_triggers nlohmann_json::nlohmann_json 
   GROUPS commands crash incidents live)
 target_sources(triggers_tests PRIVATE sinks/receiver.cpp)
 add_dependencies(triggers_tests eventpiped)
+eventpiped_tests(system test_support ep_process ep_events nlohmann_json::nlohmann_json GROUPS endings)
+target_sources(system_tests PRIVATE report/helpers.cpp report/made_trace.cpp)
+add_dependencies(system_tests eventpiped)
 eventpiped_tests(ship test_support ep_nettrace nlohmann_json::nlohmann_json yaml-cpp::yaml-cpp
   GROUPS clone container hostile package systemd)
 target_sources(ship_tests PRIVATE daemon/helpers.cpp daemon/peers.cpp)

@@ -45,6 +45,7 @@ CollectorPtr make_jit_collector(Workspace& work);
 CollectorPtr make_startup_collector(Workspace& work);
 CollectorPtr make_origin_collector(Workspace& work);
 CollectorPtr make_history_collector(Workspace& work);
+CollectorPtr make_system_collector(Workspace& work);
 
 // Collectors finish in this order, because the wait collector needs the threads' names, the pool
 // collector needs the waits, and the history collector needs the CPU time.
@@ -52,6 +53,6 @@ constexpr std::array collector_makers{
     make_thread_collector,     make_loss_collector,      make_counter_collector, make_gc_collector,
     make_allocation_collector, make_exception_collector, make_wait_collector,    make_cpu_collector,
     make_pool_collector,       make_jit_collector,       make_startup_collector, make_history_collector,
-    make_origin_collector,     make_snapshot_collector};
+    make_origin_collector,     make_snapshot_collector,  make_system_collector};
 
 }  // namespace ep::report

@@ -21,6 +21,7 @@ enum class Callee : uint8_t {
   timeout,  // a long delay or deadline, which has a timer; only the preset origins tells it
   assembly_loader,
   thread_start,
+  descriptor,  // opens or uses a file, a socket or a pipe
   task_wait,
   jit,
 };

@@ -18,6 +18,24 @@ struct SiteTrack {
   Track amounts;
 };
 
+// What /proc and the cgroup said. All of it is empty or 0 if the daemon could not see the process.
+struct SystemHistory {
+  Track threads;
+  Track descriptors;
+  Track memory;  // in use under the cgroup's limit
+  // Under a CPU quota: means from each point to the next.
+  Track throttled;  // the share of the time that lay in periods whose quota ran out
+  Track cores;      // that the process used
+
+  // As of the latest reading.
+  Timestamp read_at = 0;
+  uint64_t descriptor_limit = 0;
+  std::string newest_descriptors;
+  bool sees_cgroup = false;
+  uint64_t memory_limit = 0;
+  double core_limit = 0;
+};
+
 struct History {
   // Levels and rates a second, from the runtime's counters.
   Track working_set;
@@ -37,7 +55,8 @@ struct History {
   Track new_thread_ids;
   Track heap_after_gc;
   Track memory_load;        // the percentage in use of the container's memory, or else of the machine's
-  uint64_t heap_limit = 0;  // only a rundown tells it
+  uint64_t heap_limit = 0;  // from a rundown, or else from the app's settings
+  SystemHistory system;
 
   // Counts of collections.
   Track collections;

@@ -10,6 +10,7 @@
 #include "analysis/aggregates/history.hpp"
 #include "analysis/aggregates/series.hpp"
 #include "analysis/aggregates/snapshots.hpp"
+#include "analysis/events/system_events.hpp"
 #include "nettrace/own_events.hpp"
 
 namespace ep::report {
@@ -291,6 +292,7 @@ struct Aggregates {
   Nanos utc_offset = 0;
   Nanos observed = 0;                    // the part of that span which some file covers
   std::optional<Timestamp> vanished_at;  // when it ended without finishing its event stream
+  std::optional<analysis::Exit> exit;    // what the daemon found out about that
 
   std::vector<ThreadGroup> thread_groups;
   SnapshotSection snapshots;

@@ -18,25 +18,28 @@ struct Causality {
 // A kind explains only those below it.
 // clang-format off
 constexpr auto causalities = std::to_array<Causality>({
-    {"deadlock", "", "thread_pool_starvation thread_leak timer_leak memory_growth hang", "hot_lock blocked_finalizer"},
+    {"deadlock", "", "thread_pool_starvation thread_leak timer_leak descriptor_leak memory_growth hang", "hot_lock blocked_finalizer"},
     {"blocked_finalizer", "a blocked finalizer", "memory_growth hang", "hot_lock thread_leak"},
     {"forced_gc", "", "long_gc_pause slow_suspension", "cpu_spike spinning_thread"},
     {"hot_lock", "long waits for locks", "thread_leak", "thread_pool_starvation cpu_spike spinning_thread hang"},
     {"exception_storm", "", "", "allocation_storm top_allocator cpu_spike spinning_thread"},
-    {"runaway_regex", "", "", "allocation_storm top_allocator thread_pool_starvation"},
-    {"assembly_leak", "", "memory_growth", "cpu_spike spinning_thread"},
+    {"runaway_regex", "", "cpu_throttling", "allocation_storm top_allocator thread_pool_starvation"},
+    {"assembly_leak", "", "descriptor_leak memory_growth", "cpu_spike spinning_thread"},
     {"thread_leak", "a growing number of threads", "memory_growth", "cpu_spike hang"},
     {"large_object_churn", "", "long_gc_pause", "allocation_storm top_allocator cpu_spike spinning_thread"},
     {"allocation_storm", "an allocation storm", "long_gc_pause", "top_allocator cpu_spike spinning_thread"},
-    {"spinning_thread", "a thread that runs all the time", "", "thread_pool_starvation"},
-    {"cpu_spike", "a CPU spike", "", "thread_pool_starvation"},
-    {"thread_pool_starvation", "thread-pool starvation", "timer_leak", "memory_growth hang"},
-    {"hang", "", "timer_leak memory_growth", ""},
+    {"spinning_thread", "a thread that runs all the time", "cpu_throttling", "thread_pool_starvation"},
+    {"cpu_spike", "a CPU spike", "cpu_throttling", "thread_pool_starvation"},
+    {"cpu_throttling", "CPU throttling", "long_gc_pause slow_suspension jit_outlier", "thread_pool_starvation"},
+    {"thread_pool_starvation", "thread-pool starvation", "timer_leak", "descriptor_leak memory_growth hang"},
+    {"hang", "", "timer_leak descriptor_leak memory_growth", ""},
+    {"descriptor_leak", "a growing number of open descriptors", "", "memory_growth"},
     {"timer_leak", "a growing number of timers", "", "memory_growth"},
     {"memory_growth", "growing memory", "long_gc_pause", "top_allocator"},
     {"top_allocator", "heavy allocation", "", ""},
     {"long_gc_pause", "long GC pauses", "", ""},
     {"slow_suspension", "slow suspensions", "", ""},
+    {"jit_outlier", "slow compilations", "", ""},
 });
 // clang-format on
 
@@ -61,7 +64,8 @@ bool explains(const Finding& cause, const Finding& effect) {
 void mention_consequences(Finding& finding) {
   std::vector<std::string> effects;
   for (const Consequence& consequence : finding.consequences) {
-    const std::string effect(std::ranges::find(causalities, consequence.kind, &Causality::kind)->as_effect);
+    std::string effect(std::ranges::find(causalities, consequence.kind, &Causality::kind)->as_effect);
+    effect += consequence.detail;
     if (!effect.empty() && std::ranges::count(effects, effect) == 0) effects.push_back(effect);
   }
   if (effects.empty()) return;
@@ -85,7 +89,7 @@ Findings with_effects_under_causes(Findings findings) {
     }
     places.push_back(places[static_cast<size_t>(cause - findings.begin())]);
     Finding& root = causes[places.back()];
-    root.consequences.push_back({effect->kind, effect->text});
+    root.consequences.push_back({effect->kind, effect->text, effect->detail_as_effect});
     accumulate(root.cost, effect->cost);
   }
   std::ranges::for_each(causes, mention_consequences);

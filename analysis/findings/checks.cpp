@@ -56,9 +56,26 @@ std::string doubt_assemblies(const Aggregates& process) {
   return growth ? doubt_warm_up("their number", *growth) : doubt_counter(process.history.assemblies);
 }
 
+// Of a figure that comes from /proc or the cgroup.
+std::string doubt_system(const Aggregates& process, const Track& track) {
+  if (track.empty()) {
+    return process.history.working_set.empty() && process.history.system.threads.empty()
+               ? "the preset counters was not recorded"
+               : "the trace has nothing from the app's /proc, which a sidecar sees only in a shared PID "
+                 "namespace";
+  }
+  const bool is_enough =
+      track.points().back().time - track.points().front().time >= shortest_growth + 4 * second;
+  return is_enough ? "" : "the trace is too short to show a change";
+}
+
 std::string doubt_threads(const Aggregates& process) {
   // Snapshots count the threads, where events only show their starts.
   if (const auto growth = parked_thread_growth(process)) return doubt_warm_up("their number", *growth);
+  if (const Track& counted_threads = process.history.system.threads; !counted_threads.empty()) {
+    const auto growth = thread_growth(process);
+    return growth ? doubt_warm_up("their number", *growth) : doubt_system(process, counted_threads);
+  }
   if (process.snapshots.count >= 3 && process.end - process.start >= 2 * shortest_growth) return "";
   if (const auto growth = thread_growth(process))
     return fmt::format("{} were started, and the trace does not show whether they ended",
@@ -120,8 +137,19 @@ std::string doubt_hangs(const Aggregates& process) {
                      describe(first.place->awaited));
 }
 
-std::string doubt_limits(const Aggregates& /*process*/) {
-  return "a trace does not hold open descriptors or CPU throttling";
+std::string doubt_descriptors(const Aggregates& process) {
+  const auto growth = descriptor_growth(process);
+  return growth ? doubt_warm_up("their number", *growth)
+                : doubt_system(process, process.history.system.descriptors);
+}
+
+std::string doubt_throttling(const Aggregates& process) {
+  const SystemHistory& system = process.history.system;
+  if (const auto throttling = cpu_throttling(process))
+    return fmt::format("it was throttled for the first {}, which may be warm-up",
+                       format_duration(throttling->period.length()));
+  if (!system.threads.empty() && !system.sees_cgroup) return "eventpiped could not read the app's cgroup";
+  return system.sees_cgroup && system.core_limit == 0 ? "" : doubt_system(process, system.threads);
 }
 
 struct Topic {
@@ -132,7 +160,7 @@ struct Topic {
 
 constexpr auto topics = std::to_array<Topic>({
     {"CPU use", "cpu_spike spinning_thread runaway_regex", doubt_cpu},
-    {"memory growth", "memory_growth", doubt_memory},
+    {"memory growth", "memory_growth oom_kill", doubt_memory},
     {"timers", "timer_leak", doubt_timers},
     {"assemblies", "assembly_leak", doubt_assemblies},
     {"threads", "thread_leak", doubt_threads},
@@ -144,7 +172,8 @@ constexpr auto topics = std::to_array<Topic>({
     {"compilations", "jit_outlier", doubt_jit},
     {"finalizer", "blocked_finalizer", doubt_finalizer},
     {"other hangs", "hang", doubt_hangs},
-    {"system limits", "", doubt_limits},
+    {"open descriptors", "descriptor_leak", doubt_descriptors},
+    {"CPU throttling", "cpu_throttling", doubt_throttling},
 });
 
 }  // namespace

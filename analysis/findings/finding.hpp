@@ -11,6 +11,7 @@ enum class Confidence : uint8_t { certain, likely };
 struct Consequence {
   std::string_view kind;
   std::string text;
+  std::string detail;  // the effect's `detail_as_effect`
 };
 
 struct Finding {
@@ -27,6 +28,7 @@ struct Finding {
   Nanos cost = 0;                          // roughly the time that it took from the app, for ranking
   std::vector<std::string> other_methods;  // that have a part in it
   std::vector<Consequence> consequences;
+  std::string detail_as_effect;  // follows its name in the sentence of a finding that explains it
 };
 
 using Findings = std::vector<Finding>;

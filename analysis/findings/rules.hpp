@@ -21,6 +21,9 @@ Rule find_forced_collections;
 Rule find_allocation_storm;
 Rule find_large_object_churn;
 Rule find_abnormal_exit;
+Rule find_oom_kill;
+Rule find_cpu_throttling;
+Rule find_descriptor_leak;
 Rule find_hot_locks;
 Rule find_starvation;
 Rule find_gc_pauses;
@@ -50,7 +53,10 @@ constexpr std::array app_rules{find_deadlocks,
                                find_top_allocators,
                                find_abnormal_exit,
                                find_blocked_finalizer,
-                               find_hang};
+                               find_hang,
+                               find_oom_kill,
+                               find_cpu_throttling,
+                               find_descriptor_leak};
 // The findings of these are about the trace itself, and come last.
 constexpr std::array tracing_rules{find_losses, find_tracing_cost};
 

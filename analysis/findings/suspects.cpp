@@ -167,6 +167,23 @@ Suspect leak_suspect(const Aggregates& process, const Growth& growth) {
   return suspect ? suspect : caller_of(Callee::allocator, process, growth);
 }
 
+Suspect descriptor_suspect(const Aggregates& process, const Episode& episode) {
+  const auto holds_one = [](const SiteTrack& site) {
+    const auto opens = [](const std::string& frame) { return managed_callee(frame) == Callee::descriptor; };
+    return site.type.starts_with("System.Net.Sockets.") ||
+           site.type.starts_with("Microsoft.Win32.SafeHandles.") ||
+           site.type.find("FileStream") != std::string::npos || std::ranges::any_of(site.stack, opens);
+  };
+  Suspect suspect =
+      first_among(process.history.allocation_sites, weigh_allocations(process, episode), holds_one, 1);
+  suspect.type.clear();
+  if (!suspect) suspect = seen_calling(Callee::descriptor, process, episode);
+  if (suspect) return suspect;
+  // Opening takes so little CPU that a few new samples elsewhere are more likely chance.
+  suspect = caller_of(Callee::descriptor, process, episode);
+  return suspect.excess >= 6 * least_sampled_time ? suspect : Suspect();
+}
+
 std::string describe(const Suspect& suspect) {
   std::string text = suspect.method;
   if (!suspect.type.empty()) return fmt::format("{} (as {})", text, suspect.type);

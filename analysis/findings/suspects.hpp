@@ -32,6 +32,9 @@ Suspect allocation_suspect(const Aggregates& process, const Episode& episode, bo
 // The same, but not a method that only makes much garbage.
 Suspect leak_suspect(const Aggregates& process, const Growth& growth);
 
+// The method that allocated the objects which hold descriptors, or else that began to use files or sockets.
+Suspect descriptor_suspect(const Aggregates& process, const Episode& episode);
+
 // "Shop.Cart.Add (called from Shop.Orders.Place)"
 std::string describe(const Suspect& suspect);
 

@@ -91,6 +91,24 @@ std::optional<ParkedGrowth> latest_climb(const SnapshotSection& snapshots, const
   return growth;
 }
 
+Track without_pool_workers(const Aggregates& process) {
+  const Series& workers = process.pool.worker_series;
+  const std::vector<double>& counts = workers.values();
+  // A step without a pool event has 0, and the count from before it still holds.
+  const auto first = std::ranges::find_if(counts, [](double count) { return count > 0; });
+  double in_pool = first == counts.end() ? 0 : *first;
+  size_t step = 0;
+  Track others(process.start, process.end);
+  for (const auto& [time, threads] : process.history.system.threads.points()) {
+    for (; step < counts.size() && workers.start() + static_cast<Nanos>(step) * workers.step() <= time;
+         ++step) {
+      if (counts[step] > 0) in_pool = counts[step];
+    }
+    others.lower(time, std::max(threads - in_pool, 0.0));
+  }
+  return others;
+}
+
 }  // namespace
 
 std::optional<Rise> cpu_rise(const Aggregates& process) {
@@ -156,7 +174,40 @@ std::optional<Growth> assembly_growth(const Aggregates& process) {
 }
 
 std::optional<Growth> thread_growth(const Aggregates& process) {
-  return find_growth(process.history.new_thread_ids, 30, 0.5);
+  const Track& counted = process.history.system.threads;
+  return find_growth(counted.empty() ? process.history.new_thread_ids : without_pool_workers(process), 30,
+                     0.5);
+}
+
+std::optional<Growth> descriptor_growth(const Aggregates& process) {
+  return find_growth(process.history.system.descriptors, 100, 0.25);
+}
+
+std::optional<Throttling> cpu_throttling(const Aggregates& process) {
+  constexpr double least_share = 0.25;
+  constexpr Nanos longest_dip = 3 * second;
+  const SystemHistory& system = process.history.system;
+  const std::vector<Track::Point>& points = system.throttled.points();
+  Period longest{0, 0};
+  std::optional<Period> run;
+  for (size_t at = 0; at < points.size(); ++at) {
+    if (points[at].value < least_share) continue;
+    const bool goes_on = run && points[at].time - run->until <= longest_dip;
+    run = {goes_on ? run->since : points[at].time,
+           at + 1 < points.size() ? points[at + 1].time : system.read_at};
+    if (run->length() > longest.length()) longest = *run;
+  }
+  if (longest.length() < shortest_rise) return std::nullopt;
+  // An app that starts under a small quota is throttled until its code has been compiled.
+  const double seconds_run = system.cores.mean(longest) * ratio(longest.length(), second);
+  const bool is_compiling = process.jit.series.sum(longest) / 1000 > seconds_run / 3;
+  const bool is_from_start = longest.since == points.front().time && longest.length() < minute;
+  const bool is_brief = longest.until < system.read_at || longest.length() < 15 * second;
+  return Throttling{with_past(longest, process.start), is_from_start && (is_compiling || is_brief)};
+}
+
+bool was_oom_killed(const Aggregates& process) {
+  return process.exit && process.exit->oom_kill != analysis::OomKill::no;
 }
 
 std::optional<ParkedGrowth> parked_thread_growth(const Aggregates& process) {

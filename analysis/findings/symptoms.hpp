@@ -18,7 +18,16 @@ std::optional<Growth> uncollected_growth(const Aggregates& process);
 std::optional<Growth> native_growth(const Aggregates& process);
 std::optional<Growth> timer_growth(const Aggregates& process);
 std::optional<Growth> assembly_growth(const Aggregates& process);
+// Of the threads outside the pool: as the system counts them or, without that, by their managed ids.
 std::optional<Growth> thread_growth(const Aggregates& process);
+std::optional<Growth> descriptor_growth(const Aggregates& process);
+
+// The longest time in which the cgroup's CPU quota kept running out.
+struct Throttling : Episode {
+  bool may_be_warm_up = false;
+};
+std::optional<Throttling> cpu_throttling(const Aggregates& process);
+bool was_oom_killed(const Aggregates& process);
 
 // Of the threads outside the pool that snapshots show at one place.
 struct ParkedGrowth : Growth {

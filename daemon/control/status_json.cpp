@@ -47,10 +47,17 @@ Json config_json(const ConfigStatus& config) {
 }
 
 Json process_json(const ProcessRow& row) {
-  return {{"pid", row.pid},          {"host_pid", row.host_pid},         {"instance", row.instance},
-          {"name", row.name},        {"runtime", row.version},           {"command_line", row.command_line},
-          {"socket", row.socket},    {"reachable", row.problem.empty()}, {"problem", row.problem},
-          {"warnings", row.warnings}};
+  return {{"pid", row.pid},
+          {"host_pid", row.host_pid},
+          {"instance", row.instance},
+          {"name", row.name},
+          {"runtime", row.version},
+          {"command_line", row.command_line},
+          {"socket", row.socket},
+          {"reachable", row.problem.empty()},
+          {"problem", row.problem},
+          {"warnings", row.warnings},
+          {"crash_reports", row.writes_crash_reports}};
 }
 
 Json recording_json(const Recorder::Listed& listed) {

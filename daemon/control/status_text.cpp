@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "analysis/events/system_events.hpp"
 #include "base/text.hpp"
 #include "config/names.hpp"
 #include "daemon/control/wording.hpp"
@@ -80,6 +81,16 @@ std::string recordings_text(const std::vector<Recorder::Listed>& recordings) {
               notes);
   }
   return table.text();
+}
+
+std::string crash_reports_text(const std::vector<ProcessRow>& processes) {
+  const auto without = std::ranges::count_if(
+      processes, [](const ProcessRow& row) { return row.problem.empty() && !row.writes_crash_reports; });
+  if (without == 0) return "";
+  return fmt::format(
+      "\nCrash reports are off in {} process{}. To have a crash's exception and method named, "
+      "start the app with\n    {}\n",
+      without, without == 1 ? "" : "es", analysis::crash_report_variables);
 }
 
 std::string sinks_text(const std::vector<SinkStatus>& sinks) {
@@ -173,7 +184,7 @@ std::string to_text(const DaemonStatus& status) {
     out += has_process ? "\nNo recordings: no policy matches a running process.\n"
                        : "\nNo recordings: no .NET process has been reached.\n";
   } else {
-    out += "\n" + recordings_text(status.recordings);
+    out += "\n" + recordings_text(status.recordings) + crash_reports_text(status.processes.processes);
   }
   if (!status.sinks.empty()) out += "\n" + sinks_text(status.sinks);
   if (!status.triggers.empty()) out += "\n" + triggers_text(status.triggers);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/events/system_events.hpp"
 #include "analysis/events/windows.hpp"
 #include "analysis/metrics/process_metrics.hpp"
 #include "analysis/metrics/runtime_counter.hpp"
@@ -49,7 +50,7 @@ bool is_signal(const nettrace::EventType& type) {
   using nettrace::Kind;
   return type.kind == Kind::contention_start || type.kind == Kind::contention_stop ||
          type.kind == Kind::thread_created || metrics::RuntimeCounter::may_hold_one(type) ||
-         analysis::is_window(type);
+         analysis::is_window(type) || analysis::is_resources(type);
 }
 
 void show(Symptoms& shown, Symptom symptom) {
@@ -83,6 +84,7 @@ Symptoms SymptomWatch::observe(const nettrace::Batch& batch, uint32_t processors
   if (!batch.gaps.empty()) open_waits_ = fewest_open_waits_ = 0;
   metrics::for_each_event(batch.block, is_signal, [&](const nettrace::Event& event) {
     if (analysis::is_window(*event.type)) return on_window(event);
+    if (analysis::is_resources(*event.type)) return on_resources(event, shown);
     switch (event.type->kind) {
       case nettrace::Kind::contention_start:
         ++open_waits_;
@@ -122,6 +124,24 @@ void SymptomWatch::on_counter(const nettrace::Event& event, uint32_t processors,
     if (index == 0) on_second(event.time, shown);
     return;
   }
+}
+
+// These readings are 1 to 5 s apart, which is too uneven for a Trend.
+void SymptomWatch::on_resources(const nettrace::Event& event, Symptoms& shown) {
+  constexpr uint64_t readings_of_a_change = 15;
+  const double seconds = static_cast<double>(event.time - resources_read_at_) / second;
+  if (seconds < 0.5) return;
+  const analysis::Resources now = analysis::decode_resources(event);
+  const double opened = static_cast<double>(now.descriptors) - descriptors_;
+  const double periods = static_cast<double>(now.throttled_periods) - static_cast<double>(throttled_periods_);
+  const bool is_throttled = periods * static_cast<double>(now.cpu_period) / second >= seconds / 4;
+  descriptor_rises_ = opened >= 3 * seconds ? descriptor_rises_ + 1 : 0;
+  throttled_readings_ = is_throttled ? throttled_readings_ + 1 : 0;
+  if (descriptor_rises_ >= 3) show(shown, Symptom::descriptors);
+  if (throttled_readings_ >= 2 && throttled_readings_ <= readings_of_a_change) show(shown, Symptom::cpu);
+  resources_read_at_ = event.time;
+  descriptors_ = now.descriptors;
+  throttled_periods_ = now.throttled_periods;
 }
 
 void SymptomWatch::on_second(Timestamp time, Symptoms& shown) {

@@ -41,6 +41,7 @@ class SymptomWatch {
   void on_counter(const nettrace::Event& event, uint32_t processors, Symptoms& shown);
   void on_window(const nettrace::Event& event);
   void on_second(Timestamp time, Symptoms& shown);
+  void on_resources(const nettrace::Event& event, Symptoms& shown);
 
   std::array<Trend, max_signals> trends_;
   Trend stuck_waits_;
@@ -48,6 +49,13 @@ class SymptomWatch {
   int64_t open_waits_ = 0;
   int64_t fewest_open_waits_ = 0;  // in the current second
   double threads_started_ = 0;
+
+  // Of the latest Resources event, and of how many in a row showed the change.
+  Timestamp resources_read_at_ = 0;
+  uint32_t descriptors_ = 0;
+  uint64_t throttled_periods_ = 0;
+  uint64_t descriptor_rises_ = 0;
+  uint64_t throttled_readings_ = 0;
 };
 
 }  // namespace ep::daemon

@@ -1,5 +1,7 @@
 #include "daemon/process/cgroup.hpp"
 
+#include <fcntl.h>
+
 #include <algorithm>
 
 #include "base/file.hpp"
@@ -36,11 +38,36 @@ void keep_tighter(std::optional<Usage>& tightest, const Usage& usage) {
   if (!tightest || usage.spare() < tightest->spare()) tightest = usage;
 }
 
+// In microseconds. The quota is 0 for "max" and for -1.
+std::pair<uint64_t, uint64_t> read_quota_and_period(const std::string& folder, bool is_version_1) {
+  if (is_version_1) {
+    const uint64_t quota = read_cgroup_number(folder, "cpu.cfs_quota_us");
+    return {quota, quota == 0 ? 0 : read_cgroup_number(folder, "cpu.cfs_period_us")};
+  }
+  const std::string both = read_cgroup_file(folder, "cpu.max");
+  return {ipc::procfs::leading_number(both), ipc::procfs::leading_number(both.substr(both.find(' ') + 1))};
+}
+
+// The app may have chosen what the file says, so the product must not overflow.
+Nanos length_of_units(uint64_t count, Nanos unit) {
+  return static_cast<Nanos>(std::min(count, static_cast<uint64_t>(never / unit))) * unit;
+}
+
+double cores_of(const CpuQuota& cpu) {
+  return static_cast<double>(cpu.quota) / static_cast<double>(cpu.period);
+}
+
 }  // namespace
 
 Cgroup::Cgroup(std::string_view membership, const std::string& own_mount, const std::string& apps_mount)
     : pids_(find("pids", membership, own_mount, apps_mount)),
-      memory_(find("memory", membership, own_mount, apps_mount)) {}
+      memory_(find("memory", membership, own_mount, apps_mount)),
+      cpu_(find("cpu", membership, own_mount, apps_mount)) {
+  is_visible_ = !cpu_.folders.empty() && open_file(cpu_.folders.front() + "/cgroup.procs", O_PATH);
+  if (memory_.folders.empty() || !memory_.folders.front().starts_with(apps_mount)) return;
+  if (auto folder = open_file(memory_.folders.front(), O_PATH | O_DIRECTORY))
+    memory_folder_ = std::move(*folder);
+}
 
 Cgroup Cgroup::of_process(int pid) {
   return {ipc::procfs::read(pid, "cgroup"), "/sys/fs/cgroup",
@@ -97,6 +124,33 @@ std::optional<Usage> Cgroup::memory() const {
     keep_tighter(tightest, {used - std::min(used, cache), limit});
   }
   return tightest;
+}
+
+std::optional<CpuQuota> Cgroup::cpu() const {
+  std::optional<CpuQuota> tightest;
+  for (const std::string& folder : cpu_.folders) {
+    const auto [quota, period] = read_quota_and_period(folder, cpu_.is_version_1);
+    if (quota == 0 || period == 0) continue;
+    CpuQuota found{length_of_units(quota, microsecond), length_of_units(period, microsecond)};
+    if (tightest && cores_of(*tightest) <= cores_of(found)) continue;
+    const std::string counts = read_cgroup_file(folder, "cpu.stat");
+    found.throttled_periods = keyed_number(counts, "nr_throttled");
+    found.throttled_time = cpu_.is_version_1
+                               ? length_of_units(keyed_number(counts, "throttled_time"), 1)
+                               : length_of_units(keyed_number(counts, "throttled_usec"), microsecond);
+    tightest = found;
+  }
+  return tightest;
+}
+
+std::optional<uint64_t> Cgroup::oom_kills() const {
+  if (memory_.folders.empty()) return std::nullopt;
+  const std::string folder =
+      memory_folder_ ? fmt::format("/proc/self/fd/{}", memory_folder_.get()) : memory_.folders.front();
+  const std::string counts =
+      read_cgroup_file(folder, memory_.is_version_1 ? "memory.oom_control" : "memory.events");
+  if (counts.find("oom_kill ") == std::string::npos) return std::nullopt;
+  return keyed_number(counts, "oom_kill");
 }
 
 }  // namespace ep::daemon

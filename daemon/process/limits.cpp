@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <ctime>
 #include <mutex>
 #include <nlohmann/json.hpp>
 
@@ -61,6 +62,13 @@ std::optional<Usage> descriptor_usage(int pid, std::string_view status, uint64_t
   if (at_most + plainly_enough <= limit) return Usage{at_most, limit};
   const auto open = list_directory(fmt::format("/proc/{}/fd", pid));
   return open ? std::optional(Usage{open->size(), limit}) : std::nullopt;
+}
+
+Nanos cpu_time_of_process(int pid) {
+  clockid_t clock = 0;
+  timespec used{};
+  if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &used) != 0) return 0;
+  return used.tv_sec * second + used.tv_nsec;
 }
 
 // The runtimeconfig.json is beside the assembly that the command line names, or else beside the executable.
@@ -126,7 +134,32 @@ Limits LimitsReader::read() {
                                         found.cgroup_memory.value_or(Usage()).limit);
   }
   found.heap_limit = *heap_limit_;
+  found.open_descriptors = descriptors_.count();
+  found.newest_descriptors = descriptors_.newest();
+  found.sees_cgroup = cgroup_->is_visible();
+  found.cpu_quota = cgroup_->cpu();
+  if (found.cpu_quota) found.cpu_time = cpu_time_of_process(pid_);
+  count_oom_kills();
+  // A process that has been killed is already giving up its memory.
+  if (found.private_bytes != 0 && monotonic_now() >= oom_kill_is_recent_until_)
+    last_memory_ = found.cgroup_memory.value_or(Usage{found.private_bytes, 0});
   return found;
+}
+
+// False if they cannot be counted.
+bool LimitsReader::count_oom_kills() {
+  constexpr Nanos time_to_die = 3 * second;
+  const std::optional<uint64_t> kills = cgroup_ ? cgroup_->oom_kills() : std::nullopt;
+  if (!kills) return false;
+  if (*kills > oom_kills_.value_or(*kills)) oom_kill_is_recent_until_ = monotonic_now() + time_to_die;
+  oom_kills_ = kills;
+  return true;
+}
+
+LastMemory LimitsReader::read_after_exit() {
+  const bool is_counted = count_oom_kills();
+  const bool is_recent = monotonic_now() < oom_kill_is_recent_until_;
+  return {last_memory_, is_counted || is_recent ? std::optional(is_recent) : std::nullopt};
 }
 
 }  // namespace ep::daemon

@@ -1,5 +1,6 @@
 #include "daemon/process/process.hpp"
 
+#include <fcntl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -143,7 +144,10 @@ io::Task<> Process::wait_for_exit() {
   // A clean exit writes each stream's end tag, even if a child still holds the socket. So a session that is
   // still open means an abnormal exit.
   if (pid_exited_at_ != never && open_sessions_ > 0) saw_cut_stream_ = true;
-  if (pid_stream) pid_stream->close();
+  if (pid_stream) {
+    pid_file_ = FileDescriptor(fcntl(pid_stream->descriptor(), F_DUPFD_CLOEXEC, 0));
+    pid_stream->close();
+  }
   client_.route().on_hangup = nullptr;
   gone_ = true;
   changed.notify();

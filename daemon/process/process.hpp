@@ -36,8 +36,13 @@ class Process : public std::enable_shared_from_this<Process> {
   void suspect_exit();
   bool is_suspected() const { return monotonic_now() < suspected_until_; }
   bool gone() const { return gone_; }
-  // Its sessions ended without the end tag that an orderly exit gives them.
+  // Its sessions ended without the end tag that an orderly exit gives them, or it had none and is known to
+  // have crashed or been killed.
   bool vanished() const { return saw_cut_stream_ && !saw_end_tag_; }
+  bool shut_down_in_order() const { return saw_end_tag_; }
+  void note_crash_or_kill() { saw_cut_stream_ = true; }
+  // Its pidfd, once it is gone. There is none if it is not in our PID namespace.
+  FileDescriptor take_pid_file() { return std::move(pid_file_); }
 
   // A suspended app is not resumed while a source is opening. An open session shows that the process is
   // alive.
@@ -74,6 +79,7 @@ class Process : public std::enable_shared_from_this<Process> {
   bool saw_cut_stream_ = false;
   bool hung_up_ = false;
   bool pid_watched_ = false;
+  FileDescriptor pid_file_;
   Timestamp pid_exited_at_ = never;
   Timestamp suspected_until_ = 0;
   bool gone_ = false;

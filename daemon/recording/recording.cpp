@@ -34,7 +34,9 @@ Recording::Recording(AttachmentPtr attachment, config::Policy policy, PlanInputs
                 [this](const nettrace::Gap& gap) { take_gap(gap); }}),
       rate_limit_(policy_.max_rate),
       pipeline_(attachment_, policy_, [this](const nettrace::BatchPtr& batch) { deliver(batch); }),
-      release_alarm_([this] { release_ready_events(); }) {}
+      release_alarm_([this] { release_ready_events(); }),
+      system_log_(std::make_shared<SystemLog>(
+          attachment_, [this](const nettrace::BlockPtr& block) { take_system_event(block); })) {}
 
 void Recording::start(Handlers handlers) {
   outputs_.set_handlers({[this] { return describe(); }, handlers.batch, handlers.origin_ended});
@@ -44,6 +46,7 @@ void Recording::start(Handlers handlers) {
     add_sources();
     sources_.open_due_sources();
     attachment_->orphans.sweep(attachment_);
+    system_log_->start(policy_);
   } catch (const std::exception& exception) {
     outcome_ = error_of(exception);
   }
@@ -119,6 +122,7 @@ io::Task<Status> Recording::collect() {
 io::Task<Status> Recording::drain() {
   stopping_ = true;
   const Timestamp stopped_at = monotonic_now();
+  co_await system_log_->finish(stopped_at);
   co_await sources_.stop();
   if (names_ && has_stacks_) co_await names_->catch_up();
   co_await process()->threads.wait_for_names(monotonic_now() + arrival_delay);
@@ -141,6 +145,12 @@ void Recording::take_block(size_t source, const nettrace::BlockPtr& block) {
   pipeline_.push(input, block);
   if (rate_limit_.is_set()) count_for_rate(pipeline_.events_caused(input, *block), block->first, block->last);
   if (pipeline_.held_bytes() > release_early_bytes) release_ready_events();
+  release_alarm_.set_no_later_than(monotonic_now() + release_interval);
+}
+
+void Recording::take_system_event(const nettrace::BlockPtr& block) {
+  if (!system_input_) system_input_ = pipeline_.add_input({});
+  pipeline_.push(*system_input_, block);
   release_alarm_.set_no_later_than(monotonic_now() + release_interval);
 }
 

@@ -8,6 +8,7 @@
 #include "daemon/recording/pipeline.hpp"
 #include "daemon/recording/rate_limit.hpp"
 #include "daemon/recording/source_keeper.hpp"
+#include "daemon/recording/system_log.hpp"
 #include "daemon/sources/sampling/samplers.hpp"
 
 namespace ep::daemon {
@@ -73,6 +74,7 @@ class Recording : public std::enable_shared_from_this<Recording> {
   nettrace::Ending ending() const;
 
   void take_block(size_t source, const nettrace::BlockPtr& block);
+  void take_system_event(const nettrace::BlockPtr& block);
   void take_loss(size_t source, nettrace::Gap gap);
   void take_gap(const nettrace::Gap& gap);
   void count_for_rate(uint64_t events, Timestamp first, Timestamp last);
@@ -97,6 +99,8 @@ class Recording : public std::enable_shared_from_this<Recording> {
   Pipeline pipeline_;
   io::Alarm release_alarm_;
   Outputs outputs_;
+  std::shared_ptr<SystemLog> system_log_;
+  std::optional<uint32_t> system_input_;  // it follows the sources' inputs
 
   UtcTime started_ = utc_now();
   Status outcome_;  // of the recording itself, not of a source

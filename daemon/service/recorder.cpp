@@ -19,6 +19,10 @@ std::string left_alone_warning() {
       format_duration(CrashGuard::pause), format_duration(CrashGuard::just_after));
 }
 
+std::vector<std::string> crash_report_folders(const config::Discovery& discovery) {
+  return discovery.crash_reports.value_or(discovery.directories);
+}
+
 }  // namespace
 
 Recorder::Recorder(SinkSet& sinks, StateDirectory* state, Handlers handlers, Recording::PlanInputs plan)
@@ -30,7 +34,10 @@ void Recorder::configure(const config::Config& config, bool is_reload) {
     if (!is_reload || config_.policies.at(name).start != config::Start::reload) continue;
     for (const auto& [instance, tracked] : processes_) runs_.request({name, instance});
   }
-  for (const auto& [instance, tracked] : processes_) runs_.recall(instance);
+  for (const auto& [instance, tracked] : processes_) {
+    runs_.recall(instance);
+    tracked->attachment->exit_inquiry->set_folders(crash_report_folders(config_.discovery));
+  }
   for (const auto& [key, entry] : entries_) {
     const auto policy = config_.policies.find(key.policy);
     if (entry.running && policy != config_.policies.end() && policy->second == entry.recording->policy())
@@ -58,6 +65,7 @@ void Recorder::process_found(const ProcessPtr& process) {
     runs_.recall(facts.instance);
   }
   Tracked& tracked = *processes_.at(facts.instance);
+  tracked.attachment->exit_inquiry->set_folders(crash_report_folders(config_.discovery));
   if (tracked.left_alone_until == 0) {
     tracked.left_alone_until = crash_guard_.left_alone_until(facts, monotonic_now());
     if (tracked.left_alone_until != 0) log::warning("{}: {}", process->label(), left_alone_warning());
@@ -288,6 +296,8 @@ std::vector<std::string> Recorder::warnings(const std::string& instance) const {
   const auto tracked = processes_.find(instance);
   if (tracked == processes_.end()) return {};
   std::vector<std::string> all = tracked->second->attachment->room->warnings();
+  for (std::string& warning : tracked->second->attachment->exit_inquiry->warnings())
+    all.push_back(std::move(warning));
   if (tracked->second->left_alone_until != 0) all.push_back(left_alone_warning());
   return all;
 }

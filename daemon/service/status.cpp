@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "config/names.hpp"
+#include "daemon/process/crash_report_finder.hpp"
 
 namespace ep::daemon {
 namespace {
@@ -26,8 +27,10 @@ std::vector<sinks::DaemonStats::Finding> findings_by_kind(const std::vector<Diag
 ProcessRow describe(const Process& process) {
   const ProcessFacts& facts = process.facts();
   const auto& socket = process.client().route().socket();
-  return {facts.pid,          process.host_pid(),        facts.instance, facts.name, facts.version,
-          facts.command_line, socket ? socket->path : ""};
+  ProcessRow row{facts.pid,          process.host_pid(),        facts.instance, facts.name, facts.version,
+                 facts.command_line, socket ? socket->path : ""};
+  row.writes_crash_reports = asks_for_crash_reports(facts);
+  return row;
 }
 
 ProcessList list_processes(const ProcessTable& table) {

@@ -16,6 +16,7 @@ struct ProcessRow {
   std::string socket;
   std::string problem;  // why it cannot be reached, and the fix
   std::vector<std::string> warnings;
+  bool writes_crash_reports = false;
 };
 
 struct ProcessList {

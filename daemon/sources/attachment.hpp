@@ -5,6 +5,7 @@
 #include "config/plan.hpp"
 #include "daemon/sources/ended_threads.hpp"
 #include "daemon/sources/eventpipe/probes.hpp"
+#include "daemon/sources/exit_inquiry.hpp"
 #include "daemon/sources/room.hpp"
 
 namespace ep::analysis {
@@ -42,6 +43,7 @@ struct Attachment {
 
   const ProcessPtr process;
   const std::shared_ptr<Room> room;
+  const std::shared_ptr<ExitInquiry> exit_inquiry = std::make_shared<ExitInquiry>(process, room);
   EndedThreads ended_threads;
   SamplerWindows sampler_windows;
   std::weak_ptr<NameTracker> names;

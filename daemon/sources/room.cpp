@@ -89,8 +89,8 @@ io::Task<> Room::follow() {
   following_ = false;
 }
 
-io::Task<> Room::look() {
-  if (reading_ || monotonic_now() - read_at_ > near_limit_interval) co_await refresh();
+io::Task<> Room::look(Nanos max_age) {
+  if (reading_ || monotonic_now() - read_at_ > max_age) co_await refresh();
 }
 
 Cost Room::cost_of_session(bool with_rundown) const {

@@ -12,8 +12,8 @@ class Room : public std::enable_shared_from_this<Room> {
  public:
   explicit Room(ProcessPtr process);
 
-  // Reads the limits, unless that has just been done.
-  io::Task<> look();
+  // Reads the limits, unless that has been done within `max_age`.
+  io::Task<> look(Nanos max_age = 250 * millisecond);
   // Both fail with ENOSPC.
   io::Task<Status> admit(Cost cost);
   Status check_running(const Cost& cost) const;
@@ -27,6 +27,8 @@ class Room : public std::enable_shared_from_this<Room> {
   void observe(const nettrace::Block& block);
 
   const Limits& limits() const { return limits_; }
+  Timestamp read_at() const { return read_at_; }
+  const std::shared_ptr<LimitsReader>& reader() const { return reader_; }
   std::vector<std::string> warnings() const;
 
  private:

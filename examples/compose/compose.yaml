@@ -6,6 +6,10 @@ services:
     environment:
       DOTNET_DiagnosticPorts: /diag/eventpiped.sock,nosuspend
       DOTNET_EventPipeEnableStackwalk: "1"  # lets .NET 8 honour `stacks: false`
+      # A crash leaves a report, which eventpiped can read if the app runs as uid 1654 too.
+      DOTNET_DbgEnableMiniDump: "1"
+      DOTNET_EnableCrashReportOnly: "1"
+      DOTNET_DbgMiniDumpName: /diag/app
     volumes:
       - diag:/diag
 
@@ -31,6 +35,6 @@ services:
 volumes:
   diag:
     # Either container may be the first to mount it, so it does not take its mode from an image.
-    driver_opts: {type: tmpfs, device: tmpfs, o: "size=1m,mode=1777"}
+    driver_opts: {type: tmpfs, device: tmpfs, o: "size=16m,mode=1777"}
   traces:
   state:

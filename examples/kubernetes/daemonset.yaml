@@ -2,6 +2,8 @@
 # Its namespace must allow the `privileged` Pod Security level, for hostPID and hostPath.
 # Apps need a writable /tmp or TMPDIR for their socket. On .NET 8, `stacks: false` also needs this in the app:
 #   env: [{name: DOTNET_EventPipeEnableStackwalk, value: "1"}]
+# For a crash's exception and method, also set DOTNET_DbgEnableMiniDump and DOTNET_EnableCrashReportOnly to "1",
+# and DOTNET_DbgMiniDumpName to a file in a volume of the app's, which outlives its container.
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -81,6 +81,10 @@ spec:
           env:
             - {name: DOTNET_DiagnosticPorts, value: "/diag/eventpiped.sock,nosuspend"}
             - {name: DOTNET_EventPipeEnableStackwalk, value: "1"}  # lets .NET 8 honour `stacks: false`
+            # A crash leaves a report, which the sidecar can read if the app runs as the same user.
+            - {name: DOTNET_DbgEnableMiniDump, value: "1"}
+            - {name: DOTNET_EnableCrashReportOnly, value: "1"}
+            - {name: DOTNET_DbgMiniDumpName, value: /diag/app}
           volumeMounts:
             - {name: diag, mountPath: /diag}
       volumes:

@@ -11,7 +11,10 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
+
+from system_limits import NoCgroup, limited
 
 TOOLS = Path(__file__).resolve().parents[2] / "build/test-tools"
 STYLES = ("async", "threads")
@@ -50,6 +53,17 @@ EXPECTED: dict[str, tuple[str, str, str]] = {
     "quiet-threads": ("thread_leak", "Listen", "Listen"),
     "waiters": ("", "", ""),
     "load-ends": ("", "", ""),
+    "unhandled": ("abnormal_exit", "DeliverAsync", "Import"),
+    "fail-fast": ("abnormal_exit", "AuditAsync", "Verify"),
+    "stack-overflow": ("abnormal_exit", "Visit", "Descend"),
+    "segfault": ("abnormal_exit", "MeasureAsync", "Measure"),
+    "abort": ("abnormal_exit", "EncodeAsync", "Encode"),
+    "descriptors": ("descriptor_leak", "CallAsync", "Spill"),
+    "oom": ("oom_kill", "CacheAsync", "Buffer"),
+    "throttled": ("cpu_throttling cpu_spike", "RankAsync", "Rank"),
+    "under-quota": ("", "", ""),
+    "throw-then-exit": ("", "", ""),
+    "throw-then-sigterm": ("", "", ""),
     "idle": ("", "", ""),
     "steady-cpu": ("", "", ""),
     "warm-cache": ("", "", ""),
@@ -59,11 +73,18 @@ EXPECTED: dict[str, tuple[str, str, str]] = {
 
 
 def record(binary: Path, runtime: str, incident: str, style: str, folder: Path) -> None:
-    folder.mkdir(parents=True)
+    with limited(incident) as launcher:
+        folder.mkdir(parents=True)
+        record_under(launcher, binary, runtime, incident, style, folder)
+
+
+def record_under(launcher: list[str], binary: Path, runtime: str, incident: str, style: str, folder: Path) -> None:
     with tempfile.TemporaryDirectory() as sockets, open(folder / "log", "w") as log:
-        options = {"cwd": folder, "env": {**os.environ, "TMPDIR": sockets}, "stdout": log, "stderr": log}
+        crash_reports = {"DOTNET_DbgEnableMiniDump": "1", "DOTNET_EnableCrashReportOnly": "1",
+                         "DOTNET_DbgMiniDumpName": f"{sockets}/app"}
+        options = {"cwd": folder, "env": {**crash_reports, **os.environ, "TMPDIR": sockets}, "stdout": log, "stderr": log}
         app = subprocess.Popen(
-            [TOOLS / f"runtimes/{runtime}/dotnet", TOOLS / "incidents/release/Incidents.dll", style, incident],
+            [*launcher, TOOLS / f"runtimes/{runtime}/dotnet", TOOLS / "incidents/release/Incidents.dll", style, incident],
             stdin=subprocess.PIPE, bufsize=0, **options)
         if incident.startswith("early-"):  # it begins before the daemon
             app.stdin.write(b"\n")
@@ -72,7 +93,9 @@ def record(binary: Path, runtime: str, incident: str, style: str, folder: Path) 
         try:
             time.sleep(10)
             app.stdin.write(b"\n")
-            time.sleep(5 if incident == "crash" else 20)
+            with suppress(subprocess.TimeoutExpired):
+                app.wait(300 if EXPECTED[incident][0] in ("abnormal_exit", "oom_kill") else 20)
+                time.sleep(1)
         finally:
             daemon.terminate()
             daemon.wait()
@@ -109,8 +132,12 @@ def main() -> int:
     def run(case: tuple[str, str]) -> str:
         incident, style = case
         folder = arguments.folder / f"{incident}-{style}-{arguments.runtime}"
-        if not folder.exists():
-            record(binary, arguments.runtime, incident, style, folder)
+        try:
+            if not folder.exists():
+                record(binary, arguments.runtime, incident, style, folder)
+        except NoCgroup as reason:
+            print(f"skipped {folder.name}: {reason}", flush=True)
+            return "skipped"
         verdict, said = judge(binary, incident, style, folder)
         print(f"{verdict:8}{folder.name}: {said}", flush=True)
         return verdict

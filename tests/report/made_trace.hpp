@@ -15,6 +15,7 @@ class MadeTrace {
                      const std::string& runtime = "");
 
   void name_thread(uint64_t thread, const std::string& name) { batch_.threads.push_back({thread, name}); }
+  void own(Nanos at, const nettrace::EncodedEvent& event) { add(event, at, 0); }
   void gap(const nettrace::Gap& gap);
   void exception(Nanos at, const std::string& type, const Methods& stack = {},
                  const std::string& message = "");

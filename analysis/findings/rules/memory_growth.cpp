@@ -12,9 +12,15 @@ namespace {
 std::string time_left(const History& history, const Growth& growth, bool is_managed) {
   const auto in_about = [](double seconds) { return format_duration(cost_of(1, seconds * second)); };
   const auto limit = static_cast<double>(history.heap_limit);
-  if (is_managed && limit > growth.to) {
+  const auto container = static_cast<double>(history.system.memory_limit);
+  const double free_in_container = std::max(container - history.system.memory.at(growth.period.until), 0.0);
+  if (is_managed && limit > growth.to && (container == 0 || limit - growth.to <= free_in_container)) {
     return fmt::format(", and would reach its limit of {} in about {}", size_of(limit),
                        in_about((limit - growth.to) / growth.rate()));
+  }
+  if (container > 0) {
+    return fmt::format(", and would reach the container's limit of {} in about {}", size_of(container),
+                       in_about(free_in_container / growth.rate()));
   }
   // The load is a whole percentage, so a smaller change gives no useful rate.
   constexpr double least_change = 3;
@@ -41,6 +47,7 @@ Finding growing(const Aggregates& process, const Growth& growth, bool is_managed
 }  // namespace
 
 Findings find_memory_growth(const Aggregates& process) {
+  if (was_oom_killed(process)) return {};  // that finding tells of the growth
   Findings findings;
   if (const auto growth = heap_growth(process); growth && !growth->may_be_warm_up()) {
     Finding finding = growing(process, *growth, true);

@@ -50,9 +50,11 @@ Findings find_thread_leak(const Aggregates& process) {
   if (parked && !parked->may_be_warm_up()) return {parked_threads(process, *parked)};
   const auto growth = thread_growth(process);
   if (!growth || growth->may_be_warm_up()) return {};
-  // The end of a thread is not recorded. Its id is freed by a collection, so without any the ids rise anyway.
   const Period& period = growth->period;
-  if (process.history.collections.sum({period.since + period.length() / 4, period.until - 2 * second}) < 2)
+  // The end of a thread is not recorded. Its id is freed by a collection, so without any the ids rise anyway.
+  const bool is_counted = !process.history.system.threads.empty();
+  if (!is_counted &&
+      process.history.collections.sum({period.since + period.length() / 4, period.until - 2 * second}) < 2)
     return {};
   // Where a snapshot shows the new threads, its place for them is better than a guess from samples.
   const SnapshotSection& snapshots = process.snapshots;
@@ -67,19 +69,22 @@ Findings find_thread_leak(const Aggregates& process) {
         return {parked_threads(process, seen)};
     }
   }
-  return {
-      blame({.kind = "thread_leak",
-             .text = fmt::format("Threads leak: {} were started in {} ({} a second) and do not seem to end",
-                                 grouped(static_cast<uint64_t>(growth->amount())),
-                                 format_duration(period.length()), rounded(growth->rate())),
-             .meaning = "Collections ran, yet no new thread took over the id of one that had ended.",
-             .advice = "Find where the threads stand, and give them a way to end.",
-             .next = stacks_next(process),
-             .confidence = Confidence::likely,
-             .period = period,
-             .cost = period.length()},
-            caller_of(Callee::thread_start, process, *growth), "started by",
-            "the trace does not show which method starts them")};
+  Finding finding{.kind = "thread_leak",
+                  .text = "Threads leak: those outside the pool " + describe_count(*growth),
+                  .meaning = "The system counts ever more threads, and each has a stack of its own.",
+                  .advice = "Find where the threads stand, and give them a way to end.",
+                  .next = stacks_next(process),
+                  .confidence = Confidence::likely,
+                  .period = period,
+                  .cost = period.length()};
+  if (!is_counted) {
+    finding.text = fmt::format("Threads leak: {} were started in {} ({} a second) and do not seem to end",
+                               grouped(static_cast<uint64_t>(growth->amount())),
+                               format_duration(period.length()), rounded(growth->rate()));
+    finding.meaning = "Collections ran, yet no new thread took over the id of one that had ended.";
+  }
+  return {blame(std::move(finding), caller_of(Callee::thread_start, process, *growth), "started by",
+                "the trace does not show which method starts them")};
 }
 
 }  // namespace ep::report

@@ -39,6 +39,8 @@ static class Service
             "starvation" => Every(100, LookUpAsync),
             "exceptions" => Every(10, ParseAsync),
             "crash" => Once(SettleAsync),
+            _ when Crashes.Handler(incident) is { } crash => Once(crash),
+            _ when Limits.Handler(incident) is ( > 0, _) limited => limited,
             "idle" => Every(1000, _ => Task.CompletedTask),
             "steady-cpu" => Every(100, QuoteAsync),
             "warm-cache" => Every(20, request => RememberAsync(request % 500)),
@@ -202,15 +204,10 @@ static class Service
         catch (FormatException) { sum--; }
     }
 
-    // The delay stands for the flush of a logger, and means that the exception's event is delivered.
     static async Task SettleAsync()
     {
         await Task.Yield();
         try { throw new InvalidDataException("the books do not balance"); }
-        catch (Exception error)
-        {
-            await Task.Delay(400);
-            Environment.FailFast(error.Message);
-        }
+        catch (Exception error) { Environment.FailFast(error.Message); }
     }
 }

@@ -42,6 +42,8 @@ static class Worker
             case "starvation": Loop(100, () => ThreadPool.QueueUserWorkItem(_ => Fetch())); break;
             case "exceptions": Loop(5, TryRead); break;
             case "crash": Loop(10, Commit); break;
+            case var _ when Crashes.Job(incident) is { } crash: Loop(10, crash); break;
+            case var _ when Limits.Job(incident) is ( > 0 and var pauseMs, var job): Loop(pauseMs, job); break;
             case "idle": break;
             case "steady-cpu": Loop(30, Compress, always: true); break;
             case "warm-cache": Loop(25, () => { if (Journal.Count < 400) Append(); }); break;
@@ -154,10 +156,5 @@ static class Worker
     [MethodImpl(MethodImplOptions.NoInlining)]
     static void Read() => throw new IOException("the share is offline");
 
-    // The handler stands for the flush of a logger, and means that the exception's event is delivered.
-    static void Commit()
-    {
-        AppDomain.CurrentDomain.UnhandledException += (_, _) => Thread.Sleep(400);
-        throw new InvalidOperationException("the transaction has ended");
-    }
+    static void Commit() => throw new InvalidOperationException("the transaction has ended");
 }
