@@ -66,8 +66,25 @@ void Pipeline::add_gap(const nettrace::Gap& gap) {
   same->length += gap.length;
 }
 
+void Pipeline::add_outage(const nettrace::Gap& gap, Timestamp until) {
+  totals_.missed[static_cast<size_t>(gap.reason)] += gap.length;
+  outages_.emplace_back(until, gap);
+}
+
+void Pipeline::send_outages(Timestamp until) {
+  while (!outages_.empty() && next_outage() <= until) {
+    const auto [time, gap] = outages_.front();
+    outages_.erase(outages_.begin());
+    close_windows(time);
+    if (!builder_.empty()) flush();
+    gaps_.push_back(gap);
+    flush_at(time);
+  }
+}
+
 void Pipeline::release(Timestamp until) {
   while (const nettrace::Event* event = merger_.next(until)) take(*event, until);
+  send_outages(until);
   close_windows(until);
   // A gap is not sent alone while events are held, so that it appears in the trace near the time of the loss.
   if (!builder_.empty() || (merger_.empty() && !gaps_.empty())) flush();
@@ -114,6 +131,7 @@ void Pipeline::take(const nettrace::Event& event, Timestamp until) {
   if (verdict == Selection::Verdict::look_closer && !selection.keeps(event, attachment_->sampler_windows))
     return;
 
+  send_outages(event.time);
   close_windows(event.time);
   // A batch ends where an address is reused, because a file can give an address only one method's name in a
   // batch.
@@ -135,18 +153,21 @@ void Pipeline::take(const nettrace::Event& event, Timestamp until) {
     threads_.insert(event.thread);
   }
   if (verdict == Selection::Verdict::keep && !rewrites) {
-    builder_.add_repeats(
-        merger_.take_repeats(std::min({until, cut_at_ - 1, next_closing() - 1}), builder_.room()));
+    builder_.add_repeats(merger_.take_repeats(
+        std::min({until, cut_at_ - 1, next_closing() - 1, next_outage() - 1}), builder_.room()));
   }
   if (builder_.full()) flush();
 }
 
 void Pipeline::flush() {
+  flush_at(monotonic_now() - 2 * arrival_delay);
+}
+
+void Pipeline::flush_at(Timestamp time) {
   auto batch = std::make_shared<nettrace::Batch>();
   nettrace::Block& block = batch->block;
   block = builder_.finish();
-  const Timestamp now = monotonic_now();
-  if (block.events == 0) block.first = block.last = std::max(latest_, now - 2 * arrival_delay);
+  if (block.events == 0) block.first = block.last = std::max(latest_, time);
   if (block.rows.capacity() > block.rows.size() + block.rows.size() / 4) block.rows.shrink_to_fit();
   latest_ = std::max(latest_, block.last);
   batch->gaps = std::exchange(gaps_, {});

@@ -38,10 +38,15 @@ class Pipeline {
     return inputs_[input].events_caused(block);
   }
   void add_gap(const nettrace::Gap& gap);
+  // For a time without a session, which ended at `until`. Readers count a gap's length back from its place in
+  // the trace, so it is held like an event of that time.
+  void add_outage(const nettrace::Gap& gap, Timestamp until);
   // Sends on all events up to this time.
   void release(Timestamp until);
 
-  bool holds_anything() const { return !merger_.empty() || !gaps_.empty() || next_closing() != never; }
+  bool holds_anything() const {
+    return !merger_.empty() || !gaps_.empty() || !outages_.empty() || next_closing() != never;
+  }
   size_t held_bytes() const { return merger_.held_bytes(); }
   const Totals& totals() const { return totals_; }
 
@@ -51,7 +56,11 @@ class Pipeline {
   void ask_for_thread_names(const nettrace::Block& block);
   Timestamp next_closing() const;
   void close_windows(Timestamp until);
+  void send_outages(Timestamp until);
+  Timestamp next_outage() const { return outages_.empty() ? never : outages_.front().first; }
   void flush();
+  // A batch without events is dated `time`.
+  void flush_at(Timestamp time);
 
   AttachmentPtr attachment_;
   ProcessPtr process_;
@@ -67,6 +76,7 @@ class Pipeline {
   nettrace::Merger merger_;
   nettrace::BlockBuilder builder_;
   std::vector<nettrace::Gap> gaps_;
+  std::vector<std::pair<Timestamp, nettrace::Gap>> outages_;  // by their ends
   std::unordered_set<uint64_t> threads_;
   uint64_t last_thread_ = 0;
   Timestamp cut_at_ = never;

@@ -31,7 +31,7 @@ Recording::Recording(AttachmentPtr attachment, config::Policy policy, PlanInputs
       sources_(process(),
                {[this](size_t source, const nettrace::BlockPtr& block) { take_block(source, block); },
                 [this](size_t source, const nettrace::Gap& gap) { take_loss(source, gap); },
-                [this](const nettrace::Gap& gap) { take_gap(gap); }}),
+                [this](const nettrace::Gap& gap) { take_outage(gap); }}),
       rate_limit_(policy_.max_rate),
       pipeline_(attachment_, policy_, [this](const nettrace::BatchPtr& batch) { deliver(batch); }),
       release_alarm_([this] { release_ready_events(); }),
@@ -173,6 +173,11 @@ void Recording::take_loss(size_t source, nettrace::Gap gap) {
 
 void Recording::take_gap(const nettrace::Gap& gap) {
   pipeline_.add_gap(gap);
+  release_alarm_.set_no_later_than(monotonic_now() + release_interval);
+}
+
+void Recording::take_outage(const nettrace::Gap& gap) {
+  pipeline_.add_outage(gap, monotonic_now());
   release_alarm_.set_no_later_than(monotonic_now() + release_interval);
 }
 

@@ -77,6 +77,7 @@ class Recording : public std::enable_shared_from_this<Recording> {
   void take_system_event(const nettrace::BlockPtr& block);
   void take_loss(size_t source, nettrace::Gap gap);
   void take_gap(const nettrace::Gap& gap);
+  void take_outage(const nettrace::Gap& gap);
   void count_for_rate(uint64_t events, Timestamp first, Timestamp last);
   void release_ready_events();
   void deliver(const nettrace::BatchPtr& batch);

@@ -19,6 +19,7 @@ struct Received {
   void take(const nettrace::BatchPtr& batch) {
     append_events(batch->block, events);
     gaps.insert(gaps.end(), batch->gaps.begin(), batch->gaps.end());
+    gap_times.resize(gaps.size(), batch->start());
   }
   bool has_timed_gap(GapReason reason) const {
     return std::ranges::any_of(gaps, [&](const auto& gap) { return gap.reason == reason && gap.length > 0; });
@@ -29,6 +30,7 @@ struct Received {
   AttachmentPtr attachment = std::make_shared<Attachment>(runtime.identified_process());
   std::vector<KeptEvent> events;
   std::vector<nettrace::Gap> gaps;
+  std::vector<Timestamp> gap_times;
 };
 
 struct PipelineRig : Received {
@@ -185,6 +187,17 @@ TEST_CASE("a pipeline adds up gaps by reason, and sends them with the events tha
   rig.pipeline.release(20);
   CHECK(rig.has_timed_gap(GapReason::throttled));
   CHECK(rig.pipeline.totals().all_lost() == 7);
+}
+
+TEST_CASE("a pipeline dates an outage by its end, between the events around it") {
+  PipelineRig rig;
+  rig.pipeline.push(rig.input, block_of({numbered(1, 10), numbered(2, 20), numbered(3, 40)}));
+  rig.pipeline.add_outage({GapReason::no_room, 0, 15}, 30);
+  rig.pipeline.release(25);
+  CHECK(rig.gaps.empty());
+  rig.pipeline.release(never);
+  CHECK(rig.gap_times == std::vector<Timestamp>{30});
+  CHECK(numbers_of(rig.events) == Numbers{1, 2, 3});
 }
 
 TEST_CASE("a pipeline in a flood sends events early and loses none") {

@@ -9,8 +9,8 @@ namespace ep::report {
 Findings find_top_allocators(const Aggregates& process) {
   Findings findings;
   const AllocationSection& all = process.allocations;
-  // Allocations that were sampled for seconds at a time are evidence for other rules, and no verdict on an app
-  // that always allocates much.
+  // Allocations that were sampled for seconds at a time are evidence for other rules, and no verdict on an
+  // app that always allocates much.
   if (all.observed < process.observed / 2 && !process.history.allocation_rate.empty()) return {};
   size_t found = 0;
   for (const AllocationSite& site : all.sites) {
