@@ -7,6 +7,7 @@
 #include "analysis/findings/checks.hpp"
 #include "analysis/findings/notes.hpp"
 #include "analysis/findings/rules.hpp"
+#include "analysis/findings/warm_up.hpp"
 
 namespace ep::report {
 
@@ -14,11 +15,13 @@ ProcessReport diagnose(Aggregates process) {
   Findings findings;
   const auto apply = [&](Rule* rule) { std::ranges::move(rule(process), std::back_inserter(findings)); };
   std::ranges::for_each(app_rules, apply);
+  const std::vector<Note> warm_up = set_aside_warm_up(process, findings);
   findings = with_effects_under_causes(std::move(findings));
   std::ranges::stable_sort(findings, std::greater{}, &Finding::cost);
   std::ranges::for_each(tracing_rules, apply);
   std::vector<Note> missing = find_missing(process);
   std::vector<Note> caveats = find_caveats(process);
+  caveats.insert(caveats.end(), warm_up.begin(), warm_up.end());
   std::vector<Check> checks = list_checks(process, findings);
   return {std::move(process), std::move(findings), std::move(missing), std::move(caveats), std::move(checks)};
 }

@@ -26,7 +26,9 @@ Findings find_jit_outliers(const Aggregates& process) {
   for (const Compilation& slow : process.jit.slowest) {
     if (slow.interval.length < outlier || found == max_of_one_kind) break;
     const Nanos own_time = slow.interval.length - paused_within(slow.interval, process.timeline);
-    if (own_time < outlier) continue;
+    // The compiler cannot spend that long on a small method, so its thread was waiting or had no core.
+    const bool is_small = slow.il_bytes > 0 && slow.il_bytes < kibibyte;
+    if (own_time < outlier || is_small) continue;
     ++found;
     const std::string size = slow.il_bytes == 0 ? "" : ", " + format_size(slow.il_bytes) + " of IL";
     findings.push_back(
