@@ -21,7 +21,8 @@ std::vector<Note> set_aside_warm_up(const Aggregates& process, Findings& finding
   std::vector<Note> notes;
   std::erase_if(findings, [&](const Finding& finding) {
     if (!is_warm_up(process, finding)) return false;
-    notes.push_back({"jit", "This was taken for warm-up, as the app was busy compiling its code: " + finding.text});
+    notes.push_back(
+        {"jit", "This was taken for warm-up, as the app was busy compiling its code: " + finding.text});
     return true;
   });
   return notes;

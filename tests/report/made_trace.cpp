@@ -118,6 +118,21 @@ void MadeTrace::wall(Nanos at, uint64_t thread, Nanos weight, const Methods& sta
   add(encode(nettrace::Sample{true, nettrace::Sample::Measure::wall, weight}), at, thread, stack);
 }
 
+void MadeTrace::allocation(Nanos at, uint64_t bytes, const std::string& type, const Methods& stack) {
+  Buffer payload(10);
+  put<uint64_t>(payload, bytes);
+  put<uint64_t>(payload, 0);
+  put_text16z(payload, type);
+  put<uint32_t>(payload, 0);
+  add_runtime(10, payload, at, 1, stack);
+}
+
+// Zeros are valid for every field of both events: a method with the id 0, and no name.
+void MadeTrace::compilation(Nanos at, Nanos length, uint64_t thread) {
+  add_runtime(145, Buffer(64), at, thread);
+  add_runtime(143, Buffer(64), at + length, thread);
+}
+
 void MadeTrace::thread_created(Nanos at, uint32_t managed_id, uint32_t os_id) {
   add_runtime(85, words({0, 0, 0, 0, 0, managed_id, os_id}), at, os_id);
 }
