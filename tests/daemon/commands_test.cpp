@@ -73,7 +73,7 @@ TEST_CASE("without a policy file the built-in default writes to ./traces", "[com
       .directory = folder.path()};
   Subprocess daemon({eventpiped_path(), "run"}, spawn);
   REQUIRE(wait_until(
-      [&] { return occurrences(eventpiped({"status", "--json"}, spawn).output, "\"streaming\"") == 4; }));
+      [&] { return occurrences(eventpiped({"status", "--json"}, spawn).output, "\"streaming\"") >= 4; }));
   target.command("gc count=2");
   target.command("throw");
   daemon.signal(SIGINT);

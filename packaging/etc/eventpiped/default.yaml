@@ -28,6 +28,51 @@ policies:
     every: 10s
     min_age: 2s
     sinks: [disk]
+  allocations:
+    presets: [allocations]
+    stacks: true
+    budget: 1%
+    duration: 3s
+    every: 10m
+    min_age: 5s
+    sinks: [disk]
+  origins:
+    presets: [origins]
+    stacks: true
+    budget: 1%
+    start: trigger
+    duration: 3s
+    sinks: [disk]
+  waits:
+    presets: [waits]
+    stacks: true
+    budget: 1%
+    start: trigger
+    duration: 3s
+    sinks: [disk]
+
+# When a symptom shows, these record the costlier evidence for a few seconds.
+triggers:
+  who-allocates:
+    when: {symptom: [allocation, memory, gc]}
+    start: allocations
+    cooldown: 15s
+    max_per_hour: 600
+  who-creates:
+    when: {symptom: [gc, timers, assemblies, threads]}
+    start: origins
+    cooldown: 15s
+    max_per_hour: 600
+  who-waits:
+    when: {symptom: pool}
+    start: waits
+    cooldown: 15s
+    max_per_hour: 600
+  where-threads-stand:
+    when: {symptom: [locks, pool, stall, threads]}
+    start: threads
+    cooldown: 5s
+    max_per_hour: 600
 
 sinks:
   disk:
