@@ -9,6 +9,8 @@ constexpr Nanos calm_time = 30 * second;
 constexpr Nanos alert_length = 35 * second;
 constexpr Nanos alert_interval = 4 * second;
 constexpr Nanos ongoing_interval = 15 * second;
+// Trouble that is older than the recording shows no symptom.
+constexpr Nanos first_interval = 15 * second;
 constexpr Nanos routine_interval = minute;
 
 }  // namespace
@@ -26,6 +28,7 @@ void ReportSchedule::symptoms_shown(Symptoms shown, Timestamp now) {
 void ReportSchedule::reported(Timestamp now, Nanos cost) {
   reported_at_ = now;
   cost_ = cost;
+  has_reported_ = true;
 }
 
 ReportSchedule::Due ReportSchedule::next(bool has_ongoing_finding, bool is_awaited) const {
@@ -37,7 +40,7 @@ ReportSchedule::Due ReportSchedule::next(bool has_ongoing_finding, bool is_await
     return {std::max(after(alert_interval, 20), alert_since_ + 2 * second), true};
   if (is_awaited) return {after(alert_interval, 50), false};
   if (has_ongoing_finding) return {after(ongoing_interval, 200), false};
-  return {after(routine_interval, 1000), false};
+  return {after(has_reported_ ? routine_interval : first_interval, 1000), false};
 }
 
 }  // namespace ep::daemon

@@ -27,6 +27,7 @@ class ReportSchedule {
   Timestamp alert_until_ = 0;
   Timestamp reported_at_;
   Nanos cost_ = 0;
+  bool has_reported_ = false;
 };
 
 // A bucket of CPU time, which fills at a fixed rate.

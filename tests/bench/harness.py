@@ -19,6 +19,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 ROOT = Path(__file__).resolve().parents[2]
 TOOLS = ROOT / "build/test-tools"
+# Those of the built-in default that have a session for only a part of the time.
+OCCASIONAL_POLICIES = {"threads", "allocations", "origins", "waits"}
 DOTNET = TOOLS / "runtimes/10/dotnet"
 
 Command = list[str | Path]
@@ -132,7 +134,8 @@ class DaemonBench:
         return json.loads(output_of([self.binary, "status", "--json", "--state-directory", folder / "state"]))
 
     def streaming(self, folder: Path) -> int:
-        return sum(recording["state"] == "streaming" for recording in self.status(folder)["recordings"])
+        return sum(recording["state"] == "streaming" and recording["policy"] not in OCCASIONAL_POLICIES
+                   for recording in self.status(folder)["recordings"])
 
     @contextmanager
     def daemon(self, folder: Path, *options: str) -> Iterator[Program]:

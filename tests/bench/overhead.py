@@ -21,7 +21,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from harness import ROOT, SHOP, TARGET, TOOLS, Command, Program, output_of, shop_url, started, wait_for
+from harness import OCCASIONAL_POLICIES, ROOT, SHOP, TARGET, TOOLS, Command, Program, output_of, shop_url, started, wait_for
 
 # The built-in default, which `check` must confirm, with room to name a sampler.
 DEFAULT_POLICY = """
@@ -30,6 +30,14 @@ policies:
   stacks: {presets: [contention, exceptions], stacks: true, budget: 1%%, min_age: 2s, sinks: [disk]}
   cpu: {cpu: {sampler: %s}, budget: 1%%, min_age: 2s, sinks: [disk]}
   threads: {snapshot: threads, every: 10s, min_age: 2s, sinks: [disk]}
+  allocations: {presets: [allocations], stacks: true, budget: 1%%, duration: 3s, every: 10m, min_age: 5s, sinks: [disk]}
+  origins: {presets: [origins], stacks: true, budget: 1%%, start: trigger, duration: 3s, sinks: [disk]}
+  waits: {presets: [waits], stacks: true, budget: 1%%, start: trigger, duration: 3s, sinks: [disk]}
+triggers:
+  who-allocates: {when: {symptom: [allocation, memory, gc]}, start: allocations, cooldown: 15s, max_per_hour: 600}
+  who-creates: {when: {symptom: [gc, timers, assemblies, threads]}, start: origins, cooldown: 15s, max_per_hour: 600}
+  who-waits: {when: {symptom: pool}, start: waits, cooldown: 15s, max_per_hour: 600}
+  where-threads-stand: {when: {symptom: [locks, pool, stall, threads]}, start: threads, cooldown: 5s, max_per_hour: 600}
 sinks:
   disk: {type: file, directory: ./traces}
 """
@@ -86,7 +94,8 @@ class Bench:
         return json.loads(output_of([self.binary, "status", "--json", *self.locations]))["recordings"]
 
     def is_streaming(self) -> bool:
-        return {recording["state"] for recording in self.recordings()} == {"streaming"}
+        return {recording["state"] for recording in self.recordings()
+                if recording["policy"] not in OCCASIONAL_POLICIES} == {"streaming"}
 
     @contextmanager
     def daemon(self, policy: str, launcher: Command, expected: str = "") -> Iterator[None]:

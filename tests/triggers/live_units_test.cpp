@@ -92,7 +92,7 @@ TEST_CASE("a finding is news once, and again with a culprit or in a new episode"
 
 TEST_CASE("reports follow a new symptom closely, and are otherwise rare") {
   daemon::ReportSchedule schedule(hour);
-  CHECK(schedule.next(false, false).time == hour + minute);
+  CHECK(schedule.next(false, false).time == hour + 15 * second);
   CHECK(schedule.next(false, true).time == hour + 4 * second);
   int reports = 0;
   for (Timestamp now = hour + 10 * second; now < hour + 10 * minute; now += second) {

@@ -27,7 +27,10 @@ class ExceptionCollector : public Collector {
     uint64_t count = 0;
     StackId stack = 0;
     std::string message;
+    Timestamp first = 0;
+    Timestamp last = 0;
   };
+  using Sites = std::map<std::pair<NameId, NameId>, Site>;  // by type and method
   // A storm repeats one payload, which is then decoded only once.
   struct Decoded {
     Buffer payload;
@@ -37,12 +40,13 @@ class ExceptionCollector : public Collector {
   };
 
   void count_in_second(const nettrace::Event& event);
+  Sites::const_iterator chief_site(NameId type) const;
 
   Workspace& work_;
   Decoded last_;
   analysis::RethrowDetector rethrows_;
   std::map<NameId, Throws> types_;
-  std::map<std::pair<NameId, NameId>, Site> sites_;  // by type and method
+  Sites sites_;
   const Site* last_site_ = nullptr;
   NameId last_type_ = Names::none;
   Timestamp last_time_ = 0;
@@ -73,8 +77,10 @@ void ExceptionCollector::observe(const nettrace::Event& event) {
   Site& site = bounded_entry(sites_, {type, work_.tree[stack].site}, {Names::other, Names::other}, 10'000);
   if (std::exchange(site.count, site.count + times) == 0) {
     site.stack = stack;
+    site.first = event.time;
     site.message = Names::bounded(to_utf8(analysis::decode_exception(event).message));
   }
+  site.last = event.time;
   last_site_ = &site;
   last_type_ = type;
   last_time_ = event.time;
@@ -101,6 +107,24 @@ void ExceptionCollector::count_in_second(const nettrace::Event& event) {
   }
 }
 
+// A storm makes its code hot, and the runtime then inlines the method that throws into its caller. So where one
+// method's throws stop as its caller's begin, the first one is still the source.
+ExceptionCollector::Sites::const_iterator ExceptionCollector::chief_site(NameId type) const {
+  const auto first = sites_.lower_bound({type, 0});
+  const auto end = sites_.lower_bound({type + 1, 0});
+  auto chief = std::ranges::max_element(first, end, {}, [](const auto& entry) { return entry.second.count; });
+  if (chief == end) return sites_.end();
+  const auto was_inlined = [&](const Sites::value_type& entry) {
+    const Site& site = entry.second;
+    return work_.tree[site.stack].caller == chief->first.second && site.first < chief->second.first &&
+           std::abs(site.last - chief->second.first) < 3 * second && site.last < chief->second.last;
+  };
+  for (auto inner = std::find_if(first, end, was_inlined); inner != end;
+       inner = std::find_if(first, end, was_inlined))
+    chief = inner;
+  return chief;
+}
+
 void ExceptionCollector::finish() {
   work_.result.exceptions.observed = work_.time_covered(nettrace::Kind::exception_thrown);
   if (last_site_ != nullptr) {
@@ -115,10 +139,7 @@ void ExceptionCollector::finish() {
   keep_largest(commonest, [](const auto& entry) { return entry.second.count; });
   for (const auto& [type, throws] : commonest) {
     ExceptionKind kind{.type = work_.names[type], .count = throws.count, .rethrows = throws.rethrows};
-    const auto end = sites_.lower_bound({type + 1, 0});
-    const auto top = std::ranges::max_element(sites_.lower_bound({type, 0}), end, {},
-                                              [](const auto& entry) { return entry.second.count; });
-    if (top != end) {
+    if (const auto top = chief_site(type); top != sites_.end()) {
       kind.method = work_.names[top->first.second];
       kind.message = top->second.message;
       kind.stack = work_.tree.frames(top->second.stack);
