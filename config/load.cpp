@@ -207,7 +207,7 @@ PolicyFile builtin_default() {
 
 triggers:
   who-allocates:
-    when: {symptom: [allocation, memory, gc]}
+    when: {symptom: [allocation, memory, gc, descriptors]}
     start: allocations
     cooldown: 15s
     max_per_hour: 600

@@ -31,8 +31,10 @@ std::string doubt_cpu(const Aggregates& process) {
     return process.cpu.samples == 0 ? "there are no CPU samples" : "the trace is too short to show a change";
   const auto rise = cpu_rise(process);
   if (!rise) return doubt_counter(process.history.cores);
-  return fmt::format("it rose from {} to {} cores, but no one method of the app's accounts for that",
-                     rounded(rise->before), rounded(rise->during));
+  return fmt::format("it rose from {} to {} cores, {}", rounded(rise->before), rounded(rise->during),
+                     is_spent_collecting(process, *rise)
+                         ? "mostly for garbage collection"
+                         : "but no one method of the app's accounts for that");
 }
 
 std::string doubt_memory(const Aggregates& process) {

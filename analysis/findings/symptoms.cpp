@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/findings/rules.hpp"
 #include "base/units.hpp"
 
 namespace ep::report {
@@ -222,6 +223,11 @@ std::optional<ParkedGrowth> parked_thread_growth(const Aggregates& process) {
       return growth;
   }
   return std::nullopt;
+}
+
+bool is_spent_collecting(const Aggregates& process, const Rise& cpu) {
+  return process.gc.collect.max() >= long_pause &&
+         ratio(paused_in(process, cpu.period), second) >= cpu.excess() / 2;
 }
 
 Nanos paused_in(const Aggregates& process, const Period& period) {

@@ -35,6 +35,8 @@ struct ParkedGrowth : Growth {
 };
 std::optional<ParkedGrowth> parked_thread_growth(const Aggregates& process);
 
+// Whether long pauses of the collector account for a rise in CPU use.
+bool is_spent_collecting(const Aggregates& process, const Rise& cpu);
 // How long the app stood still for collections.
 Nanos paused_in(const Aggregates& process, const Period& period);
 

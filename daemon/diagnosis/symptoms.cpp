@@ -136,11 +136,14 @@ void SymptomWatch::on_resources(const nettrace::Event& event, Symptoms& shown) {
   const double periods = static_cast<double>(now.throttled_periods) - static_cast<double>(throttled_periods_);
   const bool is_throttled = periods * static_cast<double>(now.cpu_period) / second >= seconds / 4;
   descriptor_rises_ = opened >= 3 * seconds ? descriptor_rises_ + 1 : 0;
+  thread_rises_ = static_cast<double>(now.threads) - threads_ >= 2 * seconds ? thread_rises_ + 1 : 0;
   throttled_readings_ = is_throttled ? throttled_readings_ + 1 : 0;
   if (descriptor_rises_ >= 3) show(shown, Symptom::descriptors);
+  if (thread_rises_ >= 3) show(shown, Symptom::threads);
   if (throttled_readings_ >= 2 && throttled_readings_ <= readings_of_a_change) show(shown, Symptom::cpu);
   resources_read_at_ = event.time;
   descriptors_ = now.descriptors;
+  threads_ = now.threads;
   throttled_periods_ = now.throttled_periods;
 }
 

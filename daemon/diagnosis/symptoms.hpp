@@ -53,8 +53,10 @@ class SymptomWatch {
   // Of the latest Resources event, and of how many in a row showed the change.
   Timestamp resources_read_at_ = 0;
   uint32_t descriptors_ = 0;
+  uint32_t threads_ = 0;
   uint64_t throttled_periods_ = 0;
   uint64_t descriptor_rises_ = 0;
+  uint64_t thread_rises_ = 0;
   uint64_t throttled_readings_ = 0;
 };
 

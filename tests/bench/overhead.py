@@ -34,7 +34,7 @@ policies:
   origins: {presets: [origins], stacks: true, budget: 1%%, start: trigger, duration: 3s, sinks: [disk]}
   waits: {presets: [waits], stacks: true, budget: 1%%, start: trigger, duration: 3s, sinks: [disk]}
 triggers:
-  who-allocates: {when: {symptom: [allocation, memory, gc]}, start: allocations, cooldown: 15s, max_per_hour: 600}
+  who-allocates: {when: {symptom: [allocation, memory, gc, descriptors]}, start: allocations, cooldown: 15s, max_per_hour: 600}
   who-creates: {when: {symptom: [gc, timers, assemblies, threads]}, start: origins, cooldown: 15s, max_per_hour: 600}
   who-waits: {when: {symptom: pool}, start: waits, cooldown: 15s, max_per_hour: 600}
   where-threads-stand: {when: {symptom: [locks, pool, stall, threads]}, start: threads, cooldown: 5s, max_per_hour: 600}

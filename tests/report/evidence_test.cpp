@@ -33,14 +33,15 @@ TEST_CASE("a leak is put down to the new allocator, not to one that makes more g
 TEST_CASE("a storm stays with the method that threw, once that is inlined into its caller") {
   const auto culprit_if_callee_throws_until = [](int until) {
     return findings_over_30_seconds([&](MadeTrace& trace, int at) {
-      for (int count = 0; at >= 10 && count < 200; ++count) {
-        const Nanos now = at * second + count * millisecond;
-        const bool in_callee = at < 12 || (at < until && count == 0);
-        trace.exception(now, "System.FormatException",
-                        in_callee ? MadeTrace::Methods{"Shop.Price.Parse", "Shop.Import.Run"}
-                                  : MadeTrace::Methods{"Shop.Import.Run"});
-      }
-    }).at(0)["culprit"];
+             for (int count = 0; at >= 10 && count < 200; ++count) {
+               const Nanos now = at * second + count * millisecond;
+               const bool in_callee = at < 12 || (at < until && count == 0);
+               trace.exception(now, "System.FormatException",
+                               in_callee ? MadeTrace::Methods{"Shop.Price.Parse", "Shop.Import.Run"}
+                                         : MadeTrace::Methods{"Shop.Import.Run"});
+             }
+           })
+        .at(0)["culprit"];
   };
   CHECK(culprit_if_callee_throws_until(12) == "Shop.Price.Parse");
   CHECK(culprit_if_callee_throws_until(30) == "Shop.Import.Run");

@@ -107,8 +107,8 @@ void ExceptionCollector::count_in_second(const nettrace::Event& event) {
   }
 }
 
-// A storm makes its code hot, and the runtime then inlines the method that throws into its caller. So where one
-// method's throws stop as its caller's begin, the first one is still the source.
+// A storm makes its code hot, and the runtime then inlines the method that throws into its caller. So where
+// one method's throws stop as its caller's begin, the first one is still the source.
 ExceptionCollector::Sites::const_iterator ExceptionCollector::chief_site(NameId type) const {
   const auto first = sites_.lower_bound({type, 0});
   const auto end = sites_.lower_bound({type + 1, 0});

@@ -23,7 +23,7 @@ double cores_of_busiest_thread(const Aggregates& process, const Period& period) 
 
 Findings find_cpu_spike(const Aggregates& process) {
   const auto rise = cpu_rise(process);
-  if (!rise) return {};
+  if (!rise || is_spent_collecting(process, *rise)) return {};
   const double excess = rise->excess() * second;
   const Suspect suspect = cpu_suspect(process, *rise, excess);
   if (!suspect) return {};

@@ -54,7 +54,7 @@ policies:
 # When a symptom shows, these record the costlier evidence for a few seconds.
 triggers:
   who-allocates:
-    when: {symptom: [allocation, memory, gc]}
+    when: {symptom: [allocation, memory, gc, descriptors]}
     start: allocations
     cooldown: 15s
     max_per_hour: 600
