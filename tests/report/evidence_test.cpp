@@ -1,4 +1,5 @@
 // How the rules use evidence that was recorded for only a few seconds, and how they treat warm-up.
+#include "base/units.hpp"
 #include "tests/report/helpers.hpp"
 #include "tests/report/made_trace.hpp"
 
