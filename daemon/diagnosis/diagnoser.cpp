@@ -23,8 +23,7 @@ std::string trace_directory(const config::Config& config, const config::Policy& 
 
 // A short time keeps an incident from being averaged away, and a long one shows slow leaks. An ongoing
 // finding keeps the healthy time before it in view.
-UtcTime start_of_report(const FindingList& findings, bool is_urgent) {
-  const UtcTime now = utc_now();
+UtcTime start_of_report(const FindingList& findings, UtcTime now, bool is_urgent) {
   const UtcTime ongoing_since = findings.ongoing_since();
   if (ongoing_since == never) return now - (is_urgent ? 90 * second : 10 * minute);
   return std::clamp(ongoing_since - minute, now - 30 * minute, now - 90 * second);
@@ -119,8 +118,13 @@ ReportSchedule::Due Diagnoser::next_report(const Watched& watched) const {
     due = watched.schedule.next(watched.findings.ongoing_since() != never,
                                 handlers_.is_awaited(watched.facts()));
   }
-  due.time = std::max(due.time, allowance_.available_at(due.is_urgent));
   return due;
+}
+
+// A crash is reported whatever the allowance, as each process can crash only once.
+Timestamp Diagnoser::allowed_at(const Watched& watched, const ReportSchedule::Due& due) const {
+  const bool is_of_crash = watched.last_reports.size() > 1;
+  return is_of_crash ? due.time : std::max(due.time, allowance_.available_at(due.is_urgent));
 }
 
 void Diagnoser::forget_ended_processes() {
@@ -152,22 +156,24 @@ void Diagnoser::plan() {
   const Timestamp now = monotonic_now();
   WatchedPtr first;
   ReportSchedule::Due first_due;
-  // Of those that are due, the urgent ones come first.
-  const auto rank = [&](const ReportSchedule::Due& due) {
-    return std::pair(due.time > now || !due.is_urgent, due.time);
-  };
+  Timestamp next = now + minute;
+  // Of those that may run now, the urgent ones come first, and then the one that has waited longest.
+  const auto rank = [](const ReportSchedule::Due& due) { return std::pair(!due.is_urgent, due.time); };
   for (const auto& [instance, watched] : watched_) {
     const ReportSchedule::Due due = next_report(*watched);
-    if (rank(due) >= rank(first_due)) continue;
+    const Timestamp allowed = allowed_at(*watched, due);
+    next = std::min(next, allowed);
+    if (allowed > now || rank(due) >= rank(first_due)) continue;
     first = watched;
     first_due = due;
   }
-  if (first_due.time <= now) return begin_report(first, first_due.is_urgent);
-  alarm_.set(watched_.empty() ? never : std::min(first_due.time, now + minute));
+  if (first) return begin_report(first, first_due.is_urgent);
+  alarm_.set(watched_.empty() ? never : next);
 }
 
 void Diagnoser::begin_report(const WatchedPtr& watched, bool is_urgent) {
-  ReportJob job{watched->folders, {}, start_of_report(watched->findings, is_urgent)};
+  const UtcTime until = utc_now() - (watched->process ? 0 : monotonic_now() - watched->ended_at);
+  ReportJob job{watched->folders, {}, start_of_report(watched->findings, until, is_urgent)};
   std::ranges::copy_if(watched->recent, std::back_inserter(job.recent), std::not_fn(&RecentBatches::empty));
   const bool is_last = !watched->process;
   const auto finish = [this, watched, is_last](const ReportOutcome& outcome) {
@@ -211,6 +217,11 @@ void Diagnoser::finish_report(Watched& watched, const ReportOutcome& outcome) {
   for (const LiveFinding& finding : news) {
     log::warning("finding {} on {} (pid {}): {}", finding.kind, facts.name, facts.pid, finding.text);
     handlers_.finding_made(facts, finding);
+  }
+  // A trigger whose limits held it back gets another chance while the finding goes on.
+  for (const LiveFinding& finding : watched.findings.all()) {
+    if (finding.is_ongoing && std::ranges::count(news, finding.kind, &LiveFinding::kind) == 0)
+      handlers_.finding_made(facts, finding);
   }
 }
 

@@ -61,6 +61,7 @@ class Diagnoser {
 
   void keep_evidence(Watched& watched, const nettrace::OriginPtr& origin, const nettrace::BatchPtr& batch);
   ReportSchedule::Due next_report(const Watched& watched) const;
+  Timestamp allowed_at(const Watched& watched, const ReportSchedule::Due& due) const;
   void plan();
   void begin_report(const WatchedPtr& watched, bool is_urgent);
   void finish_report(Watched& watched, const ReportOutcome& outcome);

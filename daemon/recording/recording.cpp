@@ -126,6 +126,8 @@ io::Task<Status> Recording::drain() {
   co_await sources_.stop();
   if (names_ && has_stacks_) co_await names_->catch_up();
   co_await process()->threads.wait_for_names(monotonic_now() + arrival_delay);
+  // The process may have ended while its sessions were being stopped, as when a whole machine shuts down.
+  co_await system_log_->finish(stopped_at);
   pipeline_.release(never);
   // An empty batch records the time of the end. Without it, a wait that was still going on would seem to have
   // no length.

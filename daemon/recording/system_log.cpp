@@ -80,7 +80,7 @@ io::Task<> SystemLog::follow_resources() {
 io::Task<> SystemLog::finish(Timestamp time) {
   finished_ = true;
   wake_.notify();
-  if (!attachment_->process->gone()) co_return;
+  if (!attachment_->process->gone() || std::exchange(asked_for_exit_, true)) co_return;
   const std::shared_ptr<NameTracker> names = attachment_->names.lock();
   std::optional<analysis::Exit> exit = co_await attachment_->exit_inquiry->result();
   if (!exit || !wants_exit_) co_return;

@@ -25,6 +25,7 @@ class SystemLog : public std::enable_shared_from_this<SystemLog> {
   Emit emit_;
   bool wants_exit_ = false;
   bool finished_ = false;
+  bool asked_for_exit_ = false;
   io::Signal wake_;
 };
 

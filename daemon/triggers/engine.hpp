@@ -53,7 +53,7 @@ class Engine {
   Orders process_ended(const Subject& subject, bool abnormal);
   // For each second in which the symptom shows.
   Orders symptom_shown(const Subject& subject, config::Symptom symptom);
-  // For a finding that is new, or that has a new culprit.
+  // For a finding that is new, and for each report in which it goes on.
   Orders finding_made(const Subject& subject, const daemon::LiveFinding& finding);
   // For the `fire` command: fires on the subjects that the trigger matches. It ignores `cooldown` and
   // `max_per_hour`, and does not count towards them.

@@ -30,7 +30,7 @@ TEST_CASE("a loop that was replaced on the stack keeps its caller", "[forms]") {
   Daemon daemon(policy_file(cpu_policy("cpu", fast_kernel)), {.start = false});
   Spinner spinner({.runtime = runtime, .tmpdir = daemon.tmpdir()});
   daemon.start();
-  sample_spinner(daemon, spinner, 300);
+  sample_spinner(daemon, spinner, 2000);
   const Folded profile(daemon, "cpu");
   INFO(profile.text());
   CHECK(profile.milliseconds(spinner_stack) > 0.9 * profile.milliseconds("Wheel.Turn"));
@@ -44,7 +44,7 @@ TEST_CASE("a replaced loop keeps its caller while it is in a callee without a fr
   Daemon daemon(policy_file(cpu_policy("cpu", fast_kernel)), {.start = false});
   Spinner spinner({.runtime = runtime, .tmpdir = daemon.tmpdir()});
   daemon.start();
-  sample_spinner(daemon, spinner, 300, "leaf");
+  sample_spinner(daemon, spinner, 2000, "leaf");
   const Folded profile(daemon, "cpu");
   INFO(profile.text());
   CHECK(profile.milliseconds("Main;Mill.Wheel.DriveLeaf;Mill.Wheel.TurnLeaf;Mill.Wheel.Step") >

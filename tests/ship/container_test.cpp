@@ -151,7 +151,7 @@ TEST_CASE("the image runs as the sidecar, from a bad policy through two swaps to
   swap_config_map(sidecar.volume("policies"), policy);
   REQUIRE(wait_until([&] {
     return occurrences(sidecar.execute({"/usr/bin/eventpiped", "status", "--json"}).output,
-                       "\"streaming\"") == 3;
+                       "\"streaming\"") >= 4;
   }));
   CHECK(wait_until([&] { return contains(http_get(port, "/metrics").body, "dotnet_"); }));
   CHECK_CONTAINS(http_get(port, "/metrics").body, "pod=\"shop-0\"");

@@ -121,7 +121,8 @@ Timestamp ThreadSnapshot::conclude(const Status& taken) {
   }
   const int code = taken.error().code;
   if (code == ENOTSUP) return never;
-  if (!process_->is_suspected())
+  // A paused app misses a snapshot of a series and loses nothing by it. `status` still gives the reason.
+  if (!process_->is_suspected() && (!goes_on_ || code == ENOSPC || code == ETIME))
     emit(nettrace::Gap{code == ENOSPC ? no_room : code == ETIME ? daemon_stalled : other, 0, 0});
   return pace_.after_failure(monotonic_now(), code != ENOSPC);
 }
