@@ -62,6 +62,8 @@ io::Task<> SystemLog::follow_resources() {
   Room& room = *attachment_->room;
   std::optional<analysis::Resources> before;
   Timestamp close_look_until = 0;
+  // The sessions open first, so that a recording's first event shows that it hears from the app.
+  co_await wake_.wait(monotonic_now() + second);
   while (!finished_) {
     co_await room.look(50 * millisecond);
     if (finished_) break;

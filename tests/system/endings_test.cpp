@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <fstream>
 
 #include "tests/report/helpers.hpp"
@@ -121,6 +122,17 @@ TEST_CASE("a throw before an exit or a SIGTERM is no finding", "[endings]") {
   // The app is not collected yet, so that its exit status can be read on any kernel.
   daemon.wait_for_log("ended with");
   daemon.stop();
+  CHECK(!contains(kinds_of(process_in({daemon.traces()})), "abnormal_exit"));
+}
+
+TEST_CASE("an app that is stopped together with the daemon has not crashed", "[endings]") {
+  if (!require_runtime()) return;
+  Daemon daemon(ending_policy);
+  const EndingApp app({.tmpdir = daemon.tmpdir()}, "threads", "idle");
+  daemon.wait_for_events("all", 20);
+  kill(daemon.pid(), SIGTERM);
+  app.signal(SIGTERM);
+  CHECK(daemon.process().wait() == 0);
   CHECK(!contains(kinds_of(process_in({daemon.traces()})), "abnormal_exit"));
 }
 

@@ -50,7 +50,7 @@ triggers:
 )",
                                   port, sink, notify_key(receiver)));
   Target target({.tmpdir = daemon.tmpdir()});
-  daemon.wait_for_events("locks", 1);
+  daemon.wait_for_events("locks", 20);
   target.command("deadlock");
 
   daemon.wait_for_log("finding deadlock on Target");
@@ -95,7 +95,7 @@ triggers:
 )",
                             notify_key(receiver)));
   Target target({.tmpdir = daemon.tmpdir()});
-  daemon.wait_for_events("runtime", 1);
+  daemon.wait_for_events("runtime", 20);
   target.kill();
   daemon.wait_for_log("finding abnormal_exit on Target");
   CHECK(status_of(daemon)["findings"][0]["kind"] == "abnormal_exit");
