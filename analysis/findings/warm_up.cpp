@@ -11,7 +11,9 @@ bool is_warm_up(const Aggregates& process, const Finding& finding) {
   if (finding.kind != "hot_lock" && finding.kind != "thread_pool_starvation") return false;
   const Period period{finding.period.since, std::min(finding.period.until, process.end)};
   const double compiling = process.jit.series.sum(period) * millisecond;
-  return process.jit.compile.count() >= methods_of_a_cold_app && period.length() <= 30 * second &&
+  const bool is_over = process.end - period.until >= 5 * second;
+  return process.jit.compile.count() >= methods_of_a_cold_app &&
+         period.length() <= (is_over ? 30 : 10) * second &&
          compiling >= least_compiling_share * static_cast<double>(period.length());
 }
 

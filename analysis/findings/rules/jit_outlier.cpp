@@ -28,7 +28,9 @@ Findings find_jit_outliers(const Aggregates& process) {
     const Nanos own_time = slow.interval.length - paused_within(slow.interval, process.timeline);
     // The compiler cannot spend that long on a small method, so its thread was waiting or had no core.
     const bool is_small = slow.il_bytes > 0 && slow.il_bytes < kibibyte;
-    if (own_time < outlier || is_small) continue;
+    // No call waits for tier 1, which is compiled in the background.
+    const bool is_harmless = slow.tier.starts_with("tier 1") && own_time < 10 * outlier;
+    if (own_time < outlier || is_small || is_harmless) continue;
     ++found;
     const std::string size = slow.il_bytes == 0 ? "" : ", " + format_size(slow.il_bytes) + " of IL";
     findings.push_back(
