@@ -9,6 +9,11 @@ namespace {
 // A finding that was last seen longer ago than this is over.
 constexpr Nanos longest_pause = 20 * second;
 
+// A report ends at the present, where a cache that is about to be full still looks like a leak.
+bool may_level_off(const LiveFinding& finding) {
+  return finding.kind == "memory_growth" && finding.until - finding.since < 15 * second;
+}
+
 // The latest report may lack what an earlier one had, as the evidence leaves the time that it covers.
 bool continue_episode(const LiveFinding& known, LiveFinding& latest) {
   bool is_news = known.culprit.empty() && !latest.culprit.empty();
@@ -33,7 +38,7 @@ LiveFindings FindingList::update(const LiveFindings& reported, UtcTime now) {
   LiveFindings news;
   std::set<std::string> seen;
   for (LiveFinding latest : reported) {
-    if (!seen.insert(latest.kind).second) continue;
+    if (may_level_off(latest) || !seen.insert(latest.kind).second) continue;
     latest.is_ongoing = now - latest.until <= longest_pause;
     const auto known = std::ranges::find(findings_, latest.kind, &LiveFinding::kind);
     if (known == findings_.end()) {

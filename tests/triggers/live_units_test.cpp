@@ -90,6 +90,12 @@ TEST_CASE("a finding is news once, and again with a culprit or in a new episode"
   CHECK(list.all().empty());
 }
 
+TEST_CASE("memory that has only just begun to grow is not yet news") {
+  daemon::FindingList list;
+  CHECK(list.update({{.kind = "memory_growth", .since = 0, .until = 11 * second}}, 11 * second).empty());
+  CHECK(list.update({{.kind = "memory_growth", .since = 0, .until = 16 * second}}, 16 * second).size() == 1);
+}
+
 TEST_CASE("reports follow a new symptom closely, and are otherwise rare") {
   daemon::ReportSchedule schedule(hour);
   CHECK(schedule.next(false, false).time == hour + 15 * second);
