@@ -54,7 +54,12 @@ CrashStack read_crash_stack(const std::vector<std::string>& frames) {
     if (is_native_crash_frame(*frame)) continue;
     const std::string name = without_arguments(*frame);
     if (stack.frames.size() < max_shown) stack.frames.push_back(name);
-    if (!stack.method.empty()) continue;
+    if (!stack.method.empty()) {
+      const bool is_own = !is_framework(name) && !name.starts_with("0x");
+      if (stack.caller.empty() && is_own && as_in_source(name) != stack.method)
+        stack.caller = as_in_source(name);
+      continue;
+    }
     if (name.starts_with("0x")) {
       stack.has_unnamed_callee = true;
       continue;

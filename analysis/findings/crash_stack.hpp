@@ -9,6 +9,7 @@ namespace ep::report {
 struct CrashStack {
   std::vector<std::string> frames;  // innermost first, without parameters or the runtime's crash handler
   std::string method;               // the innermost of the app's own, as in the source; it may be empty
+  std::string caller;               // the next of the app's own
   std::string native_code;          // that managed code had called: "abort in libc.so.6"
   bool has_unnamed_callee = false;  // a frame inside `method` has no name, and may be the app's too
   bool calls_fail_fast = false;

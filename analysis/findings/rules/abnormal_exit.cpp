@@ -81,6 +81,8 @@ void tell_of_signal(Finding& finding, uint32_t signal, const CrashStack& stack) 
     finding.text += ", on a thread that ran none of the app's own methods";
   } else if (!stack.has_unnamed_callee) {
     finding.text += ", called by " + stack.method;
+    // From .NET 11 the innermost method can be the mere declaration of the native function.
+    if (!stack.caller.empty()) finding.text += fmt::format(" (called from {})", stack.caller);
   } else {
     finding.text += fmt::format(", called by {} or by a method that it calls", stack.method);
     finding.confidence = Confidence::likely;
