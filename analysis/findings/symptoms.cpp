@@ -114,7 +114,9 @@ Track without_pool_workers(const Aggregates& process) {
 
 std::optional<Rise> cpu_rise(const Aggregates& process) {
   constexpr double cheap_seconds = 0.0005;
-  const auto rise = find_rise(process.history.cores, 0.25, 1.5);
+  auto rise = find_rise(process.history.cores, 0.25, 1.5);
+  // On a crowded host or under a small quota, even a loop that never ends gets only a part of a core.
+  if (!rise) rise = find_rise(process.history.cores, 0.12, 2);
   return rise && !is_more_traffic(process, *rise, cheap_seconds) ? rise : std::nullopt;
 }
 
