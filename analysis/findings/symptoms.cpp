@@ -227,9 +227,22 @@ std::optional<ParkedGrowth> parked_thread_growth(const Aggregates& process) {
   return std::nullopt;
 }
 
+bool has_long_pauses(const Aggregates& process) {
+  const GcSection& gc = process.gc;
+  if (gc.collect.max() >= long_pause) return true;
+  if (gc.collect.total() < second) return false;
+  if (ratio(gc.collect.total(), gc.observed) >= 0.25) return true;
+  const Episode episode = with_past(around_peak(gc.pause_series), process.start);
+  const auto share_of = [&](const Period& period) {
+    return ratio(paused_in(process, period), period.length());
+  };
+  return gc.collect.max() >= long_pause / 2 && episode.period.length() >= shortest_rise &&
+         episode.past.length() >= 4 * second && share_of(episode.period) >= 0.1 &&
+         share_of(episode.past) < share_of(episode.period) / 5;
+}
+
 bool is_spent_collecting(const Aggregates& process, const Rise& cpu) {
-  return process.gc.collect.max() >= long_pause &&
-         ratio(paused_in(process, cpu.period), second) >= cpu.excess() / 2;
+  return has_long_pauses(process) && ratio(paused_in(process, cpu.period), second) >= cpu.excess() / 2;
 }
 
 Nanos paused_in(const Aggregates& process, const Period& period) {

@@ -35,6 +35,8 @@ struct ParkedGrowth : Growth {
 };
 std::optional<ParkedGrowth> parked_thread_growth(const Aggregates& process);
 
+// One very long pause, a large share of all the time, or many long pauses where there had been few.
+bool has_long_pauses(const Aggregates& process);
 // Whether long pauses of the collector account for a rise in CPU use.
 bool is_spent_collecting(const Aggregates& process, const Rise& cpu);
 // How long the app stood still for collections.

@@ -1,6 +1,7 @@
 #include "analysis/findings/next_steps.hpp"
 #include "analysis/findings/rules.hpp"
 #include "analysis/findings/suspects.hpp"
+#include "analysis/findings/symptoms.hpp"
 #include "analysis/findings/wording.hpp"
 #include "base/units.hpp"
 
@@ -8,8 +9,7 @@ namespace ep::report {
 
 Findings find_gc_pauses(const Aggregates& process) {
   const GcSection& gc = process.gc;
-  const double share = ratio(gc.collect.total(), gc.observed);
-  if (gc.collect.max() < long_pause && (share < 0.25 || gc.collect.total() < second)) return {};
+  if (!has_long_pauses(process)) return {};
   const Episode episode = with_past(around_peak(gc.pause_series), process.start);
   Finding finding{
       .kind = "long_gc_pause",
