@@ -32,6 +32,13 @@ inline constexpr auto finding_kinds = std::to_array<std::string_view>({"abnormal
                                                                        "hang",
                                                                        "cpu_throttling",
                                                                        "descriptor_leak",
-                                                                       "oom_kill"});
+                                                                       "oom_kill",
+                                                                       "event_handler_leak",
+                                                                       "finalizer_queue",
+                                                                       "fragmented_heap",
+                                                                       "growing_collection",
+                                                                       "pinned_heap",
+                                                                       "static_collection",
+                                                                       "undisposed_timers"});
 
 }  // namespace ep

@@ -76,7 +76,8 @@ struct Cpu {
 };
 
 enum class Start : uint8_t { attach, reload, trigger };
-enum class Snapshot : uint8_t { threads };
+enum class Snapshot : uint8_t { threads, heap, core };
+enum class CoreType : uint8_t { mini, heap, triage, full };
 
 struct Policy {
   std::string name;
@@ -100,10 +101,15 @@ struct Policy {
   std::string revision;
   std::vector<std::string> sinks;
   std::optional<Snapshot> snapshot;  // each run takes one, and collects nothing else
+  CoreType core_type = CoreType::heap;
+  bool force = false;  // a heap snapshot or a core is tried even if its estimated size does not fit
+
+  bool takes_large_snapshot() const { return snapshot && snapshot != Snapshot::threads; }
   bool operator==(const Policy&) const = default;
 };
 
-enum class Format : uint8_t { nettrace, jsonl, pprof };
+// No sink's settings have the format `core`: a sink takes it for a recording that holds a core.
+enum class Format : uint8_t { nettrace, jsonl, pprof, core };
 enum class Compression : uint8_t { none, zstd };
 
 struct SizeAndAge {

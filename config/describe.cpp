@@ -101,6 +101,9 @@ void describe_policy(const Policy& policy, Lines& out) {
   if (!policy.redact.empty()) options += ", redact: " + join(policy.redact, " ");
   out.push_back(options);
   if (policy.snapshot) out.push_back(fmt::format("  snapshot: {}", to_text(*policy.snapshot)));
+  if (policy.snapshot == Snapshot::core)
+    out.back() += fmt::format(", core_type: {}", core_type_words.at(static_cast<size_t>(policy.core_type)));
+  if (policy.force) out.back() += ", force: true";
   if (policy.cpu) {
     out.push_back(fmt::format("  cpu: sampler {}, mode {}, {} Hz, budget {:g}%", to_text(policy.cpu->sampler),
                               to_text(policy.cpu->mode), policy.cpu->frequency, policy.cpu->budget * 100));

@@ -86,6 +86,9 @@ uint64_t fingerprint(const Policy& policy) {
   digest.add_unless("revision", policy.revision, usual.revision);
   digest.add_each("sink", policy.sinks);
   if (policy.snapshot) digest.add("snapshot", to_text(*policy.snapshot));
+  if (policy.snapshot == Snapshot::core)
+    digest.add("core_type", core_type_words.at(static_cast<size_t>(policy.core_type)));
+  if (policy.force) digest.add("force", "true");
   return digest.hash();
 }
 

@@ -18,7 +18,8 @@ inline constexpr auto preset_words =
 inline constexpr auto sampler_words = std::to_array<std::string_view>({"auto", "kernel", "runtime"});
 inline constexpr auto cpu_mode_words = std::to_array<std::string_view>({"cpu", "wall"});
 inline constexpr auto start_words = std::to_array<std::string_view>({"attach", "reload", "trigger"});
-inline constexpr auto snapshot_words = std::to_array<std::string_view>({"threads"});
+inline constexpr auto snapshot_words = std::to_array<std::string_view>({"threads", "heap", "core"});
+inline constexpr auto core_type_words = std::to_array<std::string_view>({"mini", "heap", "triage", "full"});
 inline constexpr auto symptom_words =
     std::to_array<std::string_view>({"cpu", "allocation", "memory", "gc", "exceptions", "locks", "pool",
                                      "stall", "timers", "assemblies", "descriptors", "threads"});

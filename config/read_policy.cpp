@@ -188,14 +188,30 @@ void read_schedule(const Value& value, Policy& policy) {
   assign(policy.revision, value["revision"].any_text());
 }
 
+void read_large_snapshot(const Value& value, Policy& policy) {
+  for (const char* key : {"stacks", "rundown", "redact"}) {
+    if (value[key]) value[key].error(fmt::format("cannot go with `snapshot: {}`", to_text(*policy.snapshot)));
+  }
+  policy.stacks = false;
+  policy.rundown = {};
+  if (!value["buffer"]) policy.buffer = max_buffer;
+  assign(policy.force, value["force"].boolean());
+  assign(policy.core_type, value["core_type"].choice<CoreType>("type of core", core_type_words));
+}
+
 void read_snapshot(const Value& value, Policy& policy) {
   policy.snapshot = value["snapshot"].choice<Snapshot>("snapshot", snapshot_words);
+  if (value["force"] && !policy.takes_large_snapshot())
+    value["force"].error("needs `snapshot: heap` or `core`");
+  if (value["core_type"] && policy.snapshot != Snapshot::core)
+    value["core_type"].error("needs `snapshot: core`");
   if (!policy.snapshot) return;
   for (const char* key : {"presets", "providers", "meters", "interval", "cpu", "max_rate", "budget"}) {
     if (value[key]) value[key].error("cannot go with `snapshot`; put it in a policy of its own");
   }
   if (value["duration"])
     value["duration"].error("cannot go with `snapshot`, which ends by itself; `every` repeats it");
+  if (policy.takes_large_snapshot()) return read_large_snapshot(value, policy);
   if (value["stacks"] && !policy.stacks) value["stacks"].error("cannot be false for a snapshot of threads");
   const Rundown live{.live_names = true};
   if (value["rundown"] && policy.rundown != live) value["rundown"].error("can only be `live` for a snapshot");
@@ -221,9 +237,10 @@ Match read_match(const Value& value) {
 
 Policy read_policy(const Value& value) {
   Policy policy{.name = value.name()};
-  if (!value.expect_keys({"enabled",  "match",   "presets", "providers", "meters", "interval", "cpu",
-                          "stacks",   "rundown", "buffer",  "max_rate",  "budget", "redact",   "start",
-                          "duration", "every",   "min_age", "revision",  "sinks",  "snapshot"})) {
+  if (!value.expect_keys({"enabled", "match",    "presets",   "providers", "meters",   "interval",
+                          "cpu",     "stacks",   "rundown",   "buffer",    "max_rate", "budget",
+                          "redact",  "start",    "duration",  "every",     "min_age",  "revision",
+                          "sinks",   "snapshot", "core_type", "force"})) {
     return policy;
   }
   assign(policy.enabled, value["enabled"].boolean());

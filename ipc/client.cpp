@@ -9,6 +9,7 @@ namespace {
 
 constexpr Nanos command_timeout = 5 * second;
 constexpr size_t max_environment_bytes = mebibyte;
+constexpr size_t max_dump_path_bytes = 4096;
 constexpr uint64_t full_rundown = 0x80020139;
 constexpr std::string_view stackwalk_setting = "EventPipeEnableStackwalk";
 
@@ -135,14 +136,16 @@ io::Task<Status> Client::restore_stackwalk(Timestamp deadline) {
 io::Task<Result<Client::Reply>> Client::send_collect(const TracingRequest& request, Timestamp deadline,
                                                      const Connected& connected) {
   while (true) {
-    Buffer message = request.encode(collect_version_);
+    Buffer message = request.encode(request.is_lossless() ? lossless_collect_version : collect_version_);
     auto reply = co_await send(std::move(message), deadline, &connected);
-    if (reply || reply.error().code != ENOSYS || collect_version_ == 1) co_return reply;
+    if (reply || reply.error().code != ENOSYS || collect_version_ == 1 || request.is_lossless())
+      co_return reply;
     --collect_version_;
   }
 }
 
-io::Task<Result<Client::Opened>> Client::start_tracing(TracingRequest request, Connected connected) {
+io::Task<Result<Client::Opened>> Client::start_tracing(TracingRequest request, Connected connected,
+                                                       Nanos extra_time) {
   const Timestamp deadline = monotonic_now() + command_timeout;
   Turn turn(*this);
   Status status = co_await turn.wait(deadline);
@@ -164,7 +167,7 @@ io::Task<Result<Client::Opened>> Client::start_tracing(TracingRequest request, C
     status = co_await switch_stackwalk(request.stacks(), deadline);
     stacks_switched = static_cast<bool>(status);
   }
-  auto reply = co_await send_collect(request, deadline, connected);
+  auto reply = co_await send_collect(request, deadline + extra_time, connected);
   // If this fails, it is tried again before the next session.
   std::ignore = co_await restore_stackwalk(monotonic_now() + second);
 
@@ -221,6 +224,19 @@ io::Task<Status> Client::stop_tracing(uint64_t session_id, const io::Stream& str
   const auto reply = co_await send(std::move(request), deadline);
   if (!reply) co_return reply.error();
   co_return Status();
+}
+
+io::Task<Status> Client::write_dump(std::string path, DumpType type, Timestamp deadline) {
+  if (path.size() > max_dump_path_bytes) co_return fail("the path of its core is too long");
+  Turn turn(*this);
+  const Status called = co_await turn.wait(monotonic_now() + command_timeout);
+  if (!called) co_return called;
+  for (int version = newest_dump_version;; --version) {
+    Buffer request = dump_request(path, type, version);
+    const auto reply = co_await send(std::move(request), deadline);
+    if (reply) co_return Cursor(reply->payload).u32() == 0 ? Status() : parse_failure(reply->payload);
+    if (reply.error().code != ENOSYS || version == 1) co_return reply.error();
+  }
 }
 
 io::Task<Status> Client::resume(Timestamp deadline) {

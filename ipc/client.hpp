@@ -35,10 +35,13 @@ class Client {
   void set_environment(Environment environment) { environment_ = std::move(environment); }
   void set_runtime_major(int major) { runtime_major_ = major; }
 
-  io::Task<Result<Opened>> start_tracing(TracingRequest request, Connected connected);
+  // `extra_time` is for a request that the runtime answers only after long work.
+  io::Task<Result<Opened>> start_tracing(TracingRequest request, Connected connected, Nanos extra_time = 0);
   // Sends nothing if either end of `stream` closes while the command is queued, because the runtime may have
   // given the id to another session.
   io::Task<Status> stop_tracing(uint64_t session_id, const io::Stream& stream, Timestamp deadline);
+  // The app writes the dump itself, so `path` is in its file system.
+  io::Task<Status> write_dump(std::string path, DumpType type, Timestamp deadline);
   // Does not queue behind other commands.
   io::Task<Status> resume(Timestamp deadline);
 

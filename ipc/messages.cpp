@@ -14,8 +14,9 @@ constexpr std::string_view advertise_magic{"ADVR_V1\0", 8};
 constexpr size_t max_message_size = 65535;
 constexpr size_t max_command_line_bytes = 8192;
 constexpr size_t max_info_name_bytes = 256;
+constexpr size_t max_failure_message_bytes = 2048;
 
-enum class CommandSet : uint8_t { tracing = 0x02, process = 0x04, reply = 0xFF };
+enum class CommandSet : uint8_t { dump = 0x01, tracing = 0x02, process = 0x04, reply = 0xFF };
 
 Buffer message(CommandSet set, uint8_t id, Bytes payload = {}) {
   Buffer out;
@@ -92,6 +93,7 @@ Buffer TracingRequest::encode(int version) const {
   if (version >= 3) put<bool>(out, stacks_);
   put<uint32_t>(out, static_cast<uint32_t>(providers_.size()));
   for (const ProviderRequest& provider : providers_) put_provider(out, provider, version);
+  if (version >= lossless_collect_version) put<uint32_t>(out, lossless_ ? 1 : 0);
   return message(CommandSet::tracing, static_cast<uint8_t>(version + 1), out);
 }
 
@@ -120,6 +122,14 @@ Buffer set_variable_request(std::string_view name, std::string_view value) {
   return message(CommandSet::process, 0x03, payload);
 }
 
+Buffer dump_request(std::string_view path, DumpType type, int version) {
+  Buffer payload;
+  put_counted_text(payload, path);
+  put<uint32_t>(payload, static_cast<uint32_t>(type));
+  put<uint32_t>(payload, 0);  // no logging
+  return message(CommandSet::dump, static_cast<uint8_t>(version), payload);
+}
+
 Result<ReplyHeader> parse_reply_header(Bytes header) {
   Cursor in(header);
   const std::string_view magic = as_text(in.take(ipc_magic.size()));
@@ -133,7 +143,12 @@ Result<ReplyHeader> parse_reply_header(Bytes header) {
 }
 
 Error parse_failure(Bytes payload) {
-  switch (const uint32_t result = Cursor(payload).u32()) {
+  Cursor in(payload);
+  const uint32_t result = in.u32();
+  // Only a failed dump has a message.
+  const std::string said = in.at_end() ? "" : read_counted_text(in, max_failure_message_bytes);
+  if (!trim(said).empty()) return {fmt::format("the runtime says: {}", trim(said)), EIO};
+  switch (result) {
     case 0x80131385:
       return {"the runtime does not know this command", ENOSYS};
     case 0x80131384:

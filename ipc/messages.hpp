@@ -17,6 +17,7 @@ namespace ep::ipc {
 constexpr size_t header_size = 20;
 constexpr size_t advertise_size = 34;
 constexpr int newest_collect_version = 5;
+constexpr int lossless_collect_version = 6;  // from .NET 11
 constexpr int newest_info_version = 3;
 
 struct ProviderRequest {
@@ -34,8 +35,11 @@ class TracingRequest {
   static Result<TracingRequest> make(std::vector<ProviderRequest> providers, uint64_t buffer_bytes,
                                      uint64_t rundown_keywords, bool stacks);
 
-  // As CollectTracing 1 to 5. What an older version has no field for is left out.
+  // As CollectTracing 1 to 6. What an older version has no field for is left out.
   Buffer encode(int version) const;
+  // The app's threads then wait while the buffer is full. A runtime before .NET 11 refuses the request.
+  void make_lossless() { lossless_ = true; }
+  bool is_lossless() const { return lossless_; }
   bool stacks() const { return stacks_; }
   uint64_t rundown_keywords() const { return rundown_keywords_; }
 
@@ -46,6 +50,7 @@ class TracingRequest {
   uint32_t buffer_mebibytes_ = 1;
   uint64_t rundown_keywords_ = 0;
   bool stacks_ = false;
+  bool lossless_ = false;
 };
 
 Buffer stop_tracing_request(uint64_t session_id);
@@ -53,6 +58,11 @@ Buffer process_info_request(int version);
 Buffer resume_request();
 Buffer environment_request();
 Buffer set_variable_request(std::string_view name, std::string_view value);
+
+// The numbers are the protocol's.
+enum class DumpType : uint8_t { mini = 1, heap, triage, full };
+constexpr int newest_dump_version = 3;
+Buffer dump_request(std::string_view path, DumpType type, int version);
 
 struct ReplyHeader {
   bool success = false;

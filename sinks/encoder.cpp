@@ -2,6 +2,7 @@
 
 #include "analysis/profile/profile_builder.hpp"
 #include "analysis/traces/json_lines.hpp"
+#include "nettrace/core_piece.hpp"
 #include "nettrace/segment_writer.hpp"
 
 namespace ep::sinks {
@@ -58,9 +59,35 @@ class PprofEncoder : public Encoder {
   analysis::RecordingProfiler profiler_;
 };
 
+class CoreEncoder : public Encoder {
+ public:
+  void add(const Parcel& parcel, Buffer& out) override {
+    for (nettrace::RowReader rows(parcel.batch->block); rows.next();) {
+      const nettrace::CorePiece piece = nettrace::decode_core_piece(rows.row());
+      if (piece.offset != written_) continue;
+      put_bytes(out, piece.bytes);
+      written_ += piece.bytes.size();
+      is_whole_ = written_ == piece.total;
+    }
+  }
+  bool is_unusable() const override { return !is_whole_; }
+
+ private:
+  uint64_t written_ = 0;
+  bool is_whole_ = false;
+};
+
 }  // namespace
 
+config::Format format_for(const Parcel& parcel, config::Format usual) {
+  const nettrace::Block& block = parcel.batch->block;
+  const bool holds_core =
+      !block.used_types.empty() && nettrace::is_core_piece(*block.types->at(block.used_types.front()));
+  return holds_core ? config::Format::core : usual;
+}
+
 std::unique_ptr<Encoder> make_encoder(config::Format format, const nettrace::OriginPtr& origin) {
+  if (format == config::Format::core) return std::make_unique<CoreEncoder>();
   if (format == config::Format::jsonl) return std::make_unique<JsonLinesEncoder>(origin);
   if (format == config::Format::pprof) return std::make_unique<PprofEncoder>(origin);
   return std::make_unique<NettraceEncoder>(origin);

@@ -16,7 +16,12 @@ class Encoder {
   virtual void add_late_names(Buffer& /*out*/) {}
   // Only after add(). A profile is written whole here, or not at all if it has no samples.
   virtual void finish(nettrace::Ending /*ending*/, Buffer& /*out*/) {}
+  // True for a core that lacks some of its bytes, which no debugger can open.
+  virtual bool is_unusable() const { return false; }
 };
+
+// `usual`, unless the parcel holds part of a core.
+config::Format format_for(const Parcel& parcel, config::Format usual);
 
 std::unique_ptr<Encoder> make_encoder(config::Format format, const nettrace::OriginPtr& origin);
 

@@ -67,7 +67,7 @@ Status cut_file(const FileDescriptor& file, uint64_t length) {
 Result<bool> repair_file(const FileDescriptor& file, config::Format format, const Ledger& ledger) {
   if (format == config::Format::nettrace) return repair_nettrace(file, ledger);
   if (format == config::Format::jsonl) return repair_lines(file, ledger);
-  return false;  // part of a profile is of no use
+  return false;  // part of a profile or of a core is of no use
 }
 
 Status compress_file(const FileDescriptor& from, const FileDescriptor& to, const Ledger& ledger) {

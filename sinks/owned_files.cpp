@@ -20,12 +20,14 @@ constexpr int max_name_attempts = 10'000;
 
 std::string_view extension_of(config::Format format) {
   if (format == config::Format::nettrace) return ".nettrace";
+  if (format == config::Format::core) return ".core";
   return format == config::Format::jsonl ? ".jsonl" : ".pb.gz";
 }
 
 // The format comes from the name, because a leftover file may be from before the sink's format was changed.
 config::Format format_of(const StoredFile& file) {
   if (file.name.ends_with(".nettrace")) return config::Format::nettrace;
+  if (file.name.ends_with(".core")) return config::Format::core;
   return file.name.ends_with(".jsonl") ? config::Format::jsonl : config::Format::pprof;
 }
 

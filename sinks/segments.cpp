@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/units.hpp"
 #include "base/wall_clock.hpp"
 
 namespace ep::sinks {
@@ -38,7 +39,7 @@ void Segments::write(const Parcel& parcel) {
   series.utc_offset = parcel.batch->utc_offset;
   const Timestamp now = series.written_at = monotonic_now();
   // A full file closes only when more events come, so that a recording's last file says how it ended.
-  if (!parcel.is_blank() && series.has_current()) {
+  if (!parcel.is_blank() && series.has_current() && series.segments.back().format != config::Format::core) {
     const Segment& current = series.segments.back();
     // A file's name, and the times that other tools show for it, come from the clock at its start.
     const bool clock_stepped = is_clock_step(current.utc_offset, series.utc_offset);
@@ -54,10 +55,14 @@ void Segments::write(const Parcel& parcel) {
 void Segments::add(Series& series, const Parcel& parcel) {
   const nettrace::Batch& batch = *parcel.batch;
   if (!series.has_current()) {
-    series.segments.push_back({.encoder = make_encoder(settings_.format, series.origin),
+    const config::Format format = format_for(parcel, settings_.format);
+    // A core is one file, however long it takes.
+    const Nanos age = format == config::Format::core ? 24 * hour : settings_.rotate.age;
+    series.segments.push_back({.format = format,
+                               .encoder = make_encoder(format, series.origin),
                                .start = batch.start() + batch.utc_offset,
                                .utc_offset = batch.utc_offset,
-                               .close_at = monotonic_now() + settings_.rotate.age});
+                               .close_at = monotonic_now() + age});
   }
   const auto segment = std::prev(series.segments.end());
   const Parcel with_gaps = series.gaps.move_into(parcel);
@@ -75,7 +80,7 @@ bool Segments::flush(Series& series, SegmentList::iterator segment) {
   if (buffer_.empty()) return true;
   Status status;
   if (!segment->file) {
-    auto created = store_.create(series.origin->process, settings_.format, segment->start, series.number);
+    auto created = store_.create(series.origin->process, segment->format, segment->start, series.number);
     if (created) segment->file = std::move(*created);
     if (!created) status = created.error();
   }
@@ -127,6 +132,13 @@ void Segments::retire(Series& series, Timestamp now) {
 }
 
 void Segments::close(Series& series, SegmentList::iterator segment, Ending ending) {
+  if (segment->encoder->is_unusable()) {
+    failing_ = true;
+    ledger_.problem(
+        fmt::format("a core was deleted, because it was cut short or exceeds the sink's limit of {}",
+                    format_size(settings_.store.retain.size)));
+    return abandon(series, segment, segment->unwritten_events);
+  }
   segment->encoder->finish(ending, buffer_);
   if (!flush(series, segment)) return;
   // A profile without samples is not written, and its events are no loss.

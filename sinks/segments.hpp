@@ -33,6 +33,7 @@ class Segments {
 
  private:
   struct Segment {
+    config::Format format = config::Format::nettrace;
     std::unique_ptr<Encoder> encoder;
     std::optional<OpenFile> file;  // from its first byte; a profile has none until its end
     UtcTime start = 0;

@@ -12,12 +12,12 @@ class SingleFileOutput : public Output {
  public:
   SingleFileOutput(std::string path, Ledger& ledger) : path_(std::move(path)), ledger_(ledger) {}
   SingleFileOutput(FileDescriptor stream, Ledger& ledger)
-      : path_("standard output"),
+      : path_(is_regular_file(stream.get()) ? "the output file" : "standard output"),
         ledger_(ledger),
         destination_(stream_destination(std::move(stream), path_, ledger)) {}
 
   Delivery deliver(const Parcel& parcel) override {
-    if (!origin_) begin(parcel.origin);
+    if (!origin_) begin(parcel);
     const uint64_t events = parcel.batch->block.events;
     const bool usable = writable() && parcel.origin == origin_;
     if (usable) encoder_->add(parcel, buffer_);
@@ -55,9 +55,9 @@ class SingleFileOutput : public Output {
  private:
   bool writable() const { return destination_ && !failed_; }
 
-  void begin(const nettrace::OriginPtr& origin) {
-    origin_ = origin;
-    encoder_ = make_encoder(config::Format::nettrace, origin);
+  void begin(const Parcel& parcel) {
+    origin_ = parcel.origin;
+    encoder_ = make_encoder(format_for(parcel, config::Format::nettrace), origin_);
     if (destination_) return;
     auto opened = open_destination(path_, ledger_);
     if (!opened) return ledger_.problem(opened.error().message);

@@ -24,7 +24,7 @@ class StreamDestination : public TraceDestination {
 
   Status write(Bytes bytes) override {
     while (!bytes.empty()) {
-      const Bytes piece = bytes.first(std::min<size_t>(bytes.size(), PIPE_BUF));
+      const Bytes piece = bytes.first(std::min(bytes.size(), largest_piece_));
       const Result<size_t> count = write_when_ready(stream_.get(), piece, name_);
       if (!count) return count.error();
       bytes = bytes.subspan(*count);
@@ -38,6 +38,8 @@ class StreamDestination : public TraceDestination {
 
  private:
   FileDescriptor stream_;
+  // A larger write to a pipe could block.
+  size_t largest_piece_ = is_regular_file(stream_.get()) ? SIZE_MAX : PIPE_BUF;
   std::string name_;
   const Ledger& ledger_;
 };
@@ -94,6 +96,11 @@ Result<std::unique_ptr<TraceDestination>> open_destination(const std::string& pa
   auto file = open_file(partial, O_RDWR | O_CREAT | O_EXCL);
   if (!file) return file.error();
   return std::unique_ptr<TraceDestination>(std::make_unique<FileDestination>(std::move(*file), path, ledger));
+}
+
+bool is_regular_file(int descriptor) {
+  struct stat info{};
+  return fstat(descriptor, &info) == 0 && S_ISREG(info.st_mode);
 }
 
 std::unique_ptr<TraceDestination> stream_destination(FileDescriptor stream, std::string name,

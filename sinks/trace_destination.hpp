@@ -24,4 +24,6 @@ Result<std::unique_ptr<TraceDestination>> open_destination(const std::string& pa
 std::unique_ptr<TraceDestination> stream_destination(FileDescriptor stream, std::string name,
                                                      const Ledger& ledger);
 
+bool is_regular_file(int descriptor);
+
 }  // namespace ep::sinks

@@ -2,6 +2,8 @@
 
 #include "analysis/aggregates/collector.hpp"
 #include "analysis/aggregates/thread_groups.hpp"
+#include "analysis/events/heap_events.hpp"
+#include "analysis/heap/snapshots.hpp"
 
 namespace ep::report {
 namespace {
@@ -19,6 +21,10 @@ class Dispatcher {
     const Kind kind = event.type->kind;
     const Route& route = route_of(*event.type);
     if (route.is_bookkeeping && route.readers.empty()) return;
+    if (analysis::is_own_pause(*event.type)) {
+      work_.own_pause_at = event.time;
+      return forget_unfinished();
+    }
     if (kind != Kind::own_thread_name && !work_.duplicates.counts(work_.reader.file(), event)) return;
     if (analysis::is_window(*event.type)) return on_window(analysis::decode_window(event), event.time);
     work_.weight = weights_.weigh(event, work_.reader.file().process.policy);
@@ -35,7 +41,7 @@ class Dispatcher {
   bool count_whole(const analysis::TraceFile& file, const nettrace::Block& block) {
     const auto is_only_counted = [&](nettrace::TypeCount count) {
       const nettrace::EventType& type = *(*block.types)[count.type_id];
-      return type.kind == Kind::other && !analysis::is_window(type) &&
+      return type.kind == Kind::other && !analysis::is_window(type) && !analysis::is_own_pause(type) &&
              std::ranges::none_of(collectors_, [&](const CollectorPtr& one) { return one->reads(type); });
     };
     if (!work_.duplicates.counts_everything_in(file) ||
@@ -74,6 +80,10 @@ class Dispatcher {
     using enum nettrace::GapReason;
     // Gaps with these reasons never include the event that ends a wait, a compilation or a pause.
     if (gap.reason == kernel_buffer || gap.reason == undecodable || gap.reason == too_large) return;
+    forget_unfinished();
+  }
+
+  void forget_unfinished() {
     for (const CollectorPtr& collector : collectors_) collector->forget_unfinished();
   }
 
@@ -171,13 +181,16 @@ Status collect(Aggregates& result, const analysis::TracedProcess& process, analy
 }  // namespace
 
 Result<std::vector<Aggregates>> aggregate(const analysis::Traces& traces, const analysis::TimeRange& range,
-                                          analysis::Progress* progress) {
+                                          analysis::Progress* progress, uint64_t spare_memory) {
   if (progress != nullptr) progress->begin("analysing", traces.size);
   std::vector<Aggregates> results;
   for (const analysis::TracedProcess& process : with_other_tools_joined(traces.processes)) {
     Aggregates result = describe_process(process, range);
     if (result.files == 0) continue;
-    if (const Status filled = collect(result, process, {.range = range, .progress = progress}); !filled)
+    if (auto summary = heap::summarize_snapshots(process, range, spare_memory))
+      result.heap = std::make_shared<heap::Summary>(std::move(*summary));
+    const analysis::TracedProcess recorded = heap::without_snapshots(process);
+    if (const Status filled = collect(result, recorded, {.range = range, .progress = progress}); !filled)
       return filled.error();
     results.push_back(std::move(result));
   }

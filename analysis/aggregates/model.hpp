@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +13,10 @@
 #include "analysis/aggregates/snapshots.hpp"
 #include "analysis/events/system_events.hpp"
 #include "nettrace/own_events.hpp"
+
+namespace ep::heap {
+struct Summary;
+}
 
 namespace ep::report {
 
@@ -308,6 +313,7 @@ struct Aggregates {
   ExceptionSection exceptions;
   JitSection jit;
   std::optional<Startup> startup;
+  std::shared_ptr<const heap::Summary> heap;  // null without a heap snapshot
   Timeline timeline;
   Losses losses;
   std::vector<std::string> sampled_events;  // the names of those that were recorded in windows under a budget

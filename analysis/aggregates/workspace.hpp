@@ -31,6 +31,7 @@ struct Workspace {
   StackTimes recorded_waits;      // by their events
   StackTimes sampled_waits;       // by wall-time samples
   analysis::Weight weight;        // of the event that the reader has just given
+  Timestamp own_pause_at = 0;     // just after the latest pause for a heap snapshot or a core
 
   Series new_series() const { return {result.start, result.end}; }
   Track new_track() const { return {result.start, result.end}; }

@@ -27,8 +27,8 @@ ProcessReport diagnose(Aggregates process) {
 }
 
 Result<std::vector<ProcessReport>> analyze(const analysis::Traces& traces, const analysis::TimeRange& range,
-                                           analysis::Progress* progress) {
-  auto processes = aggregate(traces, range, progress);
+                                           analysis::Progress* progress, uint64_t spare_memory) {
+  auto processes = aggregate(traces, range, progress, spare_memory);
   if (!processes) return processes.error();
   std::vector<ProcessReport> reports;
   reports.reserve(processes->size());

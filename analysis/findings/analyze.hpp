@@ -18,6 +18,7 @@ ProcessReport diagnose(Aggregates process);
 // One report for each process that has events in `range`: those with findings first, then in order of time.
 Result<std::vector<ProcessReport>> analyze(const analysis::Traces& traces,
                                            const analysis::TimeRange& range = {},
-                                           analysis::Progress* progress = nullptr);
+                                           analysis::Progress* progress = nullptr,
+                                           uint64_t spare_memory = UINT64_MAX);
 
 }  // namespace ep::report

@@ -162,8 +162,9 @@ struct Topic {
 
 constexpr auto topics = std::to_array<Topic>({
     {"CPU use", "cpu_spike spinning_thread runaway_regex", doubt_cpu},
-    {"memory growth", "memory_growth oom_kill", doubt_memory},
-    {"timers", "timer_leak", doubt_timers},
+    {"memory growth", "memory_growth oom_kill static_collection growing_collection event_handler_leak",
+     doubt_memory},
+    {"timers", "timer_leak undisposed_timers", doubt_timers},
     {"assemblies", "assembly_leak", doubt_assemblies},
     {"threads", "thread_leak", doubt_threads},
     {"allocation", "allocation_storm large_object_churn top_allocator", doubt_allocation},

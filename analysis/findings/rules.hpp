@@ -31,6 +31,7 @@ Rule find_slow_suspension;
 Rule find_jit_outliers;
 Rule find_exception_storm;
 Rule find_top_allocators;
+Rule find_heap_shapes;
 Rule find_losses;
 Rule find_tracing_cost;
 
@@ -56,7 +57,8 @@ constexpr std::array app_rules{find_deadlocks,
                                find_hang,
                                find_oom_kill,
                                find_cpu_throttling,
-                               find_descriptor_leak};
+                               find_descriptor_leak,
+                               find_heap_shapes};
 // The findings of these are about the trace itself, and come last.
 constexpr std::array tracing_rules{find_losses, find_tracing_cost};
 

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "analysis/aggregates/totals.hpp"
+#include "analysis/report/heap_view.hpp"
 #include "analysis/report/page_history.hpp"
 #include "analysis/report/views.hpp"
 
@@ -64,6 +65,16 @@ class JsonView {
                                                   [&](const Comparison& one) { return comparison(one); })},
                           {"unpaired", report.baseline->unpaired}};
     }
+    return json;
+  }
+
+  Json heap_alone(const ProcessReport& one) {
+    start_ = one.start;
+    utc_offset_ = one.utc_offset;
+    Json json{
+        {"pid", one.pid}, {"instance", one.instance}, {"name", one.name}, {"runtime", one.runtime_version}};
+    json["findings"] = list_of(one.findings, SIZE_MAX, [&](const Finding& found) { return finding(found); });
+    json.update(heap_json(*one.heap, SIZE_MAX));
     return json;
   }
 
@@ -342,6 +353,8 @@ class JsonView {
     json["blocked"] = profile(one.blocked);
     json["blocked"]["sampled"] = one.blocked_is_sampled;
     json["gc"] = gc(one.gc);
+    if (one.heap) json["heap"] = heap_json(*one.heap, detail_.rows);
+    if (one.heap && for_page_) json["heap"]["tree"] = heap_tree_json(*one.heap, detail_.shapes);
     json["allocations"] = allocations(one.allocations);
     json["lock_wait_count"] = all_lock_waits(one);
     json["lock_wait_ms"] = spread(one.locks.wait);
@@ -405,6 +418,11 @@ class JsonView {
 // ASCII only, so that no control character of a trace reaches a terminal.
 std::string to_json(const Report& report) {
   const Json json = JsonView({SIZE_MAX, SIZE_MAX, SIZE_MAX}, false).report(report);
+  return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
+std::string to_heap_json(const ProcessReport& process) {
+  const Json json = JsonView({SIZE_MAX, SIZE_MAX, SIZE_MAX}, false).heap_alone(process);
   return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 

@@ -4,6 +4,7 @@
 #include "analysis/aggregates/totals.hpp"
 #include "analysis/findings/standstills.hpp"
 #include "analysis/findings/wording.hpp"
+#include "analysis/report/heap_view.hpp"
 #include "analysis/report/views.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -32,6 +33,13 @@ class TextView {
   std::string report(const Report& report) {
     if (report.baseline) baseline(*report.baseline);
     for (const ProcessReport& one : report.processes) process(one, report.is_brief);
+    return std::move(out_);
+  }
+
+  std::string heap_alone(const ProcessReport& one) {
+    line("{} (pid {}), .NET {}", one.name, one.pid, one.runtime_version);
+    if (!one.findings.empty()) findings(one);
+    heap_section(one, 20);
     return std::move(out_);
   }
 
@@ -175,6 +183,12 @@ class TextView {
     spread(section.other_pauses, "pauses not for GC (a sampler or debugger)");
   }
 
+  void heap_section(const ProcessReport& one, size_t max_types) {
+    if (!one.heap) return;
+    line("");
+    for (const std::string& text : heap_lines(*one.heap, max_types)) line("{}", text);
+  }
+
   void allocations(const AllocationSection& section) {
     if (section.bytes == 0) return;
     heading("Allocations: about {}", format_size(static_cast<uint64_t>(section.bytes)));
@@ -273,6 +287,7 @@ class TextView {
     snapshots(one.snapshots, one.start);
     cpu(one.cpu);
     gc(one.gc);
+    heap_section(one, 10);
     allocations(one.allocations);
     waits(one.locks, "Lock waits");
     waits(one.waits, "Other waits");
@@ -307,6 +322,10 @@ class TextView {
 };
 
 }  // namespace
+
+std::string to_heap_text(const ProcessReport& process) {
+  return TextView().heap_alone(process);
+}
 
 std::string to_text(const Report& report) {
   return TextView().report(report);

@@ -12,6 +12,9 @@ struct Report {
 
 std::string to_text(const Report& report);
 std::string to_json(const Report& report);
+// For the `heap` command: the findings and the heap of a process that has one.
+std::string to_heap_text(const ProcessReport& process);
+std::string to_heap_json(const ProcessReport& process);
 
 // One file that needs nothing else. It gives up detail to stay under max_page_bytes.
 std::string to_page(const Report& report);

@@ -9,6 +9,8 @@ Command check_command();
 Command ps_command();
 std::vector<Command> control_commands();
 Command stacks_command();
+Command heap_command();
+Command core_command();
 Command record_command();
 Command info_command();
 Command convert_command();

@@ -76,10 +76,14 @@ Status OutputFile::open_named(const std::string& path) {
   }
   temporary_ = std::move(temporary);
   unfinished_output = temporary_.c_str();
+  remove_on_signals();
+  return {};
+}
+
+void OutputFile::remove_on_signals() {
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
     if (std::signal(signal, remove_output_and_die) == SIG_IGN) std::signal(signal, SIG_IGN);
   }
-  return {};
 }
 
 bool OutputFile::is_terminal() const {

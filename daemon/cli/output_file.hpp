@@ -19,6 +19,12 @@ class OutputFile {
   // terminal: those errors have the code EINVAL.
   Status open(const std::string& path, Content content, const std::vector<std::string>& inputs);
   bool is_terminal() const;
+  // For a writer other than write().
+  int descriptor() const { return fd_; }
+  // Where a regular file is until finish(). Empty for any other output.
+  const std::string& unfinished_path() const { return temporary_; }
+  // open() has done this. Call it again after something else has taken the signals.
+  static void remove_on_signals();
   // False once a write has failed or the reader has closed its pipe.
   bool write(Bytes bytes) {
     put_bytes(held_, bytes);

@@ -1,10 +1,13 @@
 #include "analysis/findings/analyze.hpp"
 #include "analysis/findings/baseline.hpp"
+#include "analysis/findings/heap_holder.hpp"
 #include "analysis/findings/wording.hpp"
 #include "analysis/report/views.hpp"
+#include "base/units.hpp"
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/output_file.hpp"
 #include "daemon/cli/trace_arguments.hpp"
+#include "daemon/process/spare_memory.hpp"
 
 namespace ep::cli {
 namespace {
@@ -41,6 +44,12 @@ Status check_for_regressions(const report::Baseline& baseline) {
   return fail("{} against the baseline", report::counted(baseline.regressions(), "regression"));
 }
 
+// The daemon runs a brief report again and again, so that one leaves large heap snapshots alone.
+uint64_t memory_for_heaps(const ReportArguments& arguments) {
+  const uint64_t spare = daemon::own_spare_bytes();
+  return arguments.brief ? std::min(spare / 2, 64 * mebibyte) : spare;
+}
+
 int run_report(const ReportArguments& arguments) {
   const bool compares = !arguments.baseline.empty();
   if (arguments.fail_on_regression && !compares)
@@ -66,11 +75,13 @@ int run_report(const ReportArguments& arguments) {
   report::Report report{.is_brief = arguments.brief};
   for (const SelectedTraces& selected : selections) {
     const bool is_baseline = &selected != selections.data();
-    auto processes = report::analyze(selected.traces, selected.range, line.progress());
+    auto processes =
+        report::analyze(selected.traces, selected.range, line.progress(), memory_for_heaps(arguments));
     line.clear();
     if (!processes)
       return report_error(fail("{}{}", is_baseline ? "the baseline: " : "", processes.error().message));
     if (is_baseline) {
+      report::compare_heaps(*processes, report.processes);
       report.baseline = report::compare(*processes, report.processes);
     } else {
       report.processes = std::move(*processes);

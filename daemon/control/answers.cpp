@@ -1,6 +1,7 @@
 #include "daemon/control/answers.hpp"
 
 #include "base/text.hpp"
+#include "daemon/control/capture_reply.hpp"
 #include "daemon/control/stacks_reply.hpp"
 #include "daemon/control/wording.hpp"
 
@@ -49,6 +50,14 @@ io::Task<ControlReply> answer(Operations& operations, ControlRequest request) {
       io::Task<StacksResult> taking = operations.stacks(request.process);
       const StacksResult taken = co_await std::move(taking);
       co_return stacks_reply(taken, request.json);
+    }
+    case heap:
+    case core: {
+      Result<Capture> capture = capture_of(request);
+      if (!capture) co_return capture_reply(capture.error());
+      io::Task<CaptureResult> taking = operations.capture(std::move(*capture));
+      const CaptureResult taken = co_await std::move(taking);
+      co_return capture_reply(taken);
     }
     case start:
       outcome = co_await operations.start(request.argument, request.wait);

@@ -6,6 +6,7 @@
 
 #include "base/thread.hpp"
 #include "daemon/service/state_directory.hpp"
+#include "io/descriptor_passing.hpp"
 #include "io/unix_socket.hpp"
 
 namespace ep::daemon {
@@ -17,21 +18,27 @@ constexpr size_t max_control_clients = 64;
 constexpr Nanos client_timeout = 5 * second;
 constexpr Nanos daemon_timeout = 30 * second;
 
-constexpr std::array<std::string_view, 7> verb_names{"status", "processes", "reload", "start",
-                                                     "dump",   "fire",      "stacks"};
+constexpr auto verb_names = std::to_array<std::string_view>(
+    {"status", "processes", "reload", "start", "dump", "fire", "stacks", "heap", "core"});
 
 std::string to_line(const nlohmann::json& message) {
   return message.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }
 
-io::Task<Result<std::string>> read_line(io::Stream& stream, size_t max_bytes, Timestamp deadline) {
+// A descriptor that comes with the line is put in `passed`.
+io::Task<Result<std::string>> read_line(io::Stream& stream, size_t max_bytes, Timestamp deadline,
+                                        FileDescriptor& passed) {
   std::string line;
   Buffer chunk(4096);
   while (!line.ends_with('\n')) {
-    const Result<size_t> count = co_await stream.read_some(chunk, deadline);
-    if (!count) co_return count.error();
-    if (*count == 0) co_return fail("the connection was closed");
-    line += as_text(Bytes(chunk).first(*count));
+    const Status ready = co_await stream.readable(deadline);
+    if (!ready) co_return ready.error();
+    Result<io::Received> received = io::receive_with_descriptor(stream.descriptor(), chunk);
+    if (!received && received.error().code == EAGAIN) continue;
+    if (!received) co_return received.error();
+    if (received->count == 0) co_return fail("the connection was closed");
+    if (received->descriptor) passed = std::move(received->descriptor);
+    line += as_text(Bytes(chunk).first(received->count));
     if (line.size() > max_bytes) co_return fail("the message is over the limit of {} bytes", max_bytes);
   }
   co_return line;
@@ -43,10 +50,13 @@ io::Task<> converse(FileDescriptor socket, const ControlRequest& request, Result
   const std::string line = encode(request);
   const Timestamp deadline = monotonic_now() + daemon_timeout;
   // A refusal may come before the request has been read, so the answer is read either way.
-  std::ignore = co_await stream.write(as_bytes(line), deadline);
-  const bool may_be_long =
-      request.wait || request.verb == dump || request.verb == fire || request.verb == stacks;
-  reply = co_await read_line(stream, max_reply_bytes, may_be_long ? never : deadline);
+  const Result<size_t> sent = io::send_with_descriptor(stream.descriptor(), as_bytes(line),
+                                                       request.output ? request.output->get() : -1);
+  std::ignore = co_await stream.write(as_bytes(line).subspan(sent ? *sent : 0), deadline);
+  const bool may_be_long = request.wait || request.verb == dump || request.verb == fire ||
+                           request.verb == stacks || request.output;
+  FileDescriptor unexpected;
+  reply = co_await read_line(stream, max_reply_bytes, may_be_long ? never : deadline, unexpected);
 }
 
 }  // namespace
@@ -56,6 +66,7 @@ std::string encode(const ControlRequest& request) {
                   {"argument", request.argument},
                   {"wait", request.wait},
                   {"json", request.json},
+                  {"force", request.force},
                   {"pid", request.process.pid},
                   {"name", request.process.name},
                   {"instance", request.process.instance}});
@@ -72,7 +83,8 @@ Result<ControlRequest> parse_control_request(std::string_view line) {
         message.value("argument", ""),
         message.value("wait", false),
         message.value("json", false),
-        {message.value("pid", ""), message.value("name", ""), message.value("instance", "")}};
+        {message.value("pid", ""), message.value("name", ""), message.value("instance", "")},
+        message.value("force", false)};
   } catch (const nlohmann::json::exception& exception) {
     return fail("not a control request: {}", exception.what());
   }
@@ -141,9 +153,11 @@ io::Task<> ControlServer::accept_all() {
 io::Task<ControlReply> ControlServer::answer(io::Stream& client) {
   Result<std::string> line =
       fail("the daemon is serving its limit of {} commands at once", max_control_clients);
+  const auto output = std::make_shared<FileDescriptor>();
   if (clients_ <= max_control_clients)
-    line = co_await read_line(client, max_request_bytes, monotonic_now() + client_timeout);
+    line = co_await read_line(client, max_request_bytes, monotonic_now() + client_timeout, *output);
   Result<ControlRequest> request = line ? parse_control_request(*line) : line.error();
+  if (request) request->output = output;
   ControlReply reply;
   try {
     if (request) reply = co_await handler_(std::move(*request));

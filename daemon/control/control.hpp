@@ -1,4 +1,4 @@
-// The control socket. A client sends one line of JSON and reads one back.
+// The control socket. A client sends one line of JSON, perhaps with a descriptor, and reads one line back.
 #pragma once
 
 #include "daemon/service/process_choice.hpp"
@@ -7,13 +7,15 @@
 namespace ep::daemon {
 
 struct ControlRequest {
-  enum class Verb : uint8_t { status, processes, reload, start, dump, fire, stacks };
+  enum class Verb : uint8_t { status, processes, reload, start, dump, fire, stacks, heap, core };
 
   Verb verb = Verb::status;
   std::string argument;
   bool wait = false;
   bool json = false;
   ProcessChoice process;
+  bool force = false;
+  std::shared_ptr<FileDescriptor> output;  // where the daemon writes a heap snapshot or a core
 };
 
 // The daemon formats the output, so an older client can print all of a newer daemon's answer.

@@ -148,9 +148,13 @@ std::vector<std::string> candidate_lines(const Candidates& candidates) {
 
 }  // namespace
 
+ControlReply candidates_reply(const Candidates& candidates) {
+  return {2, "", candidate_lines(candidates)};
+}
+
 ControlReply stacks_reply(const StacksResult& result, bool as_json) {
   if (const auto* error = std::get_if<Error>(&result)) return {1, "", {error->message}};
-  if (const auto* candidates = std::get_if<Candidates>(&result)) return {2, "", candidate_lines(*candidates)};
+  if (const auto* candidates = std::get_if<Candidates>(&result)) return candidates_reply(*candidates);
   const auto& stacks = std::get<Stacks>(result);
   ControlReply reply{0, as_json ? stacks_json(stacks) : stacks_text(stacks), {}};
   for (const std::string& warning : stacks.warnings) reply.errors.push_back("warning: " + warning);

@@ -2,6 +2,8 @@
 
 #include "config/lanes.hpp"
 #include "daemon/sources/sampling/samplers.hpp"
+#include "daemon/sources/snapshots/core_snapshot.hpp"
+#include "daemon/sources/snapshots/heap_snapshot.hpp"
 #include "daemon/sources/snapshots/thread_snapshot.hpp"
 
 namespace ep::daemon {
@@ -56,7 +58,11 @@ std::vector<Input> plan_inputs(const AttachmentPtr& attachment, const config::Po
   if (policy.cpu)
     inputs.push_back({{}, [=, cpu = *policy.cpu] { return make_cpu_source(attachment, cpu, names); }});
   if (plan.library_loads) inputs.push_back({{}, [=] { return make_library_source(attachment->process); }});
-  if (policy.snapshot) {
+  if (policy.snapshot == config::Snapshot::heap)
+    inputs.push_back({{}, [=] { return make_heap_snapshot(attachment, policy); }});
+  if (policy.snapshot == config::Snapshot::core)
+    inputs.push_back({{}, [=] { return make_core_snapshot(attachment, policy); }});
+  if (policy.snapshot == config::Snapshot::threads) {
     inputs.push_back({{}, [=] { return make_thread_snapshot(attachment, names, policy); }});
   }
   return inputs;

@@ -25,6 +25,12 @@ void Outputs::write(const nettrace::BatchPtr& batch, Timestamp names_due) {
   if (handlers_.batch) handlers_.batch(origin_, batch);
 }
 
+bool Outputs::is_backed_up() const {
+  constexpr uint64_t little = uint64_t{2} << 20;
+  return std::ranges::any_of(destinations_,
+                             [](const Destination& one) { return one.sink->queued_bytes() > little; });
+}
+
 void Outputs::end_origin(nettrace::Ending ending) {
   const nettrace::OriginPtr origin = std::exchange(origin_, nullptr);
   if (!origin) return;

@@ -34,6 +34,8 @@ class Outputs {
   // After end(): the files of the sinks that are waited for.
   io::Task<std::vector<std::string>> files();
 
+  // A sink has more than a little in its queue.
+  bool is_backed_up() const;
   bool has_written() const { return origin_ != nullptr; }
   const std::vector<Destination>& destinations() const { return destinations_; }
 

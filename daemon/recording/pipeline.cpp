@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "analysis/events/heap_events.hpp"
 #include "analysis/snapshots/thread_stack.hpp"
 #include "base/wall_clock.hpp"
 #include "config/presets.hpp"
@@ -28,6 +29,9 @@ Pipeline::Pipeline(AttachmentPtr attachment, const config::Policy& policy, Emit 
       process_(attachment_->process),
       stacks_(policy.stacks),
       emit_(std::move(emit)) {
+  if (policy.snapshot != config::Snapshot::heap) own_collections_.emplace();
+  // A policy that only names providers gets only their events.
+  if (!policy.presets.empty()) pauses_marked_until_ = monotonic_now();
   if (!policy.redact.empty()) redactor_.emplace(policy.redact);
   if (config::has_preset(policy, config::Preset::activities) && policy.cpu) activities_.emplace();
 }
@@ -105,6 +109,13 @@ void Pipeline::close_windows(Timestamp until) {
   }
 }
 
+void Pipeline::mark_own_pause(Timestamp before) {
+  const Timestamp paused_at = attachment_->own_collections.paused_at();
+  if (paused_at <= pauses_marked_until_ || paused_at >= before) return;
+  pauses_marked_until_ = paused_at;
+  builder_.add(analysis::own_pause_event().at(before));
+}
+
 bool Pipeline::rewrite_payload(nettrace::Event& event) {
   if (redactor_) {
     const std::optional<Bytes> payload = redactor_->redact(event);
@@ -128,6 +139,7 @@ void Pipeline::take(const nettrace::Event& event, Timestamp until) {
   Selection& selection = inputs_[merger_.origin()];
   const Selection::Verdict verdict = selection.verdict(*event.type);
   if (verdict == Selection::Verdict::drop) return;
+  if (own_collections_ && own_collections_->hides(event, attachment_->own_collections)) return;
   if (verdict == Selection::Verdict::look_closer && !selection.keeps(event, attachment_->sampler_windows))
     return;
 
@@ -141,6 +153,7 @@ void Pipeline::take(const nettrace::Event& event, Timestamp until) {
   const auto gate = gates_.find(merger_.origin());
   if (gate != gates_.end() && !gate->second->admit(event, builder_)) return;
 
+  mark_own_pause(event.time);
   nettrace::Event kept = event;
   if (!stacks_ && event.type->kind != nettrace::Kind::sample) kept.stack = {};
   const bool rewrites = redactor_ || activities_;

@@ -52,6 +52,7 @@ class Pipeline {
 
  private:
   void take(const nettrace::Event& event, Timestamp until);
+  void mark_own_pause(Timestamp before);
   bool rewrite_payload(nettrace::Event& event);
   void ask_for_thread_names(const nettrace::Block& block);
   Timestamp next_closing() const;
@@ -67,6 +68,8 @@ class Pipeline {
   bool stacks_;
   std::shared_ptr<const nettrace::MethodMap> names_;
   Emit emit_;
+  std::optional<OwnCollectionFilter> own_collections_;  // absent in a heap snapshot's own recording
+  Timestamp pauses_marked_until_ = never;
   std::optional<nettrace::Redactor> redactor_;
   std::optional<analysis::ActivityTracker> activities_;
   nettrace::EncodedEvent sample_;

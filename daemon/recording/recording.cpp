@@ -31,7 +31,8 @@ Recording::Recording(AttachmentPtr attachment, config::Policy policy, PlanInputs
       sources_(process(),
                {[this](size_t source, const nettrace::BlockPtr& block) { take_block(source, block); },
                 [this](size_t source, const nettrace::Gap& gap) { take_loss(source, gap); },
-                [this](const nettrace::Gap& gap) { take_outage(gap); }}),
+                [this](const nettrace::Gap& gap) { take_outage(gap); },
+                [this] { return outputs_.is_backed_up(); }}),
       rate_limit_(policy_.max_rate),
       pipeline_(attachment_, policy_, [this](const nettrace::BatchPtr& batch) { deliver(batch); }),
       release_alarm_([this] { release_ready_events(); }),
@@ -146,6 +147,8 @@ void Recording::take_block(size_t source, const nettrace::BlockPtr& block) {
   has_stacks_ = has_stacks_ || block->stacks;
   pipeline_.push(input, block);
   if (rate_limit_.is_set()) count_for_rate(pipeline_.events_caused(input, *block), block->first, block->last);
+  // A large snapshot is its recording's only source, so there is nothing to wait for.
+  if (policy_.takes_large_snapshot()) pipeline_.release(never);
   if (pipeline_.held_bytes() > release_early_bytes) release_ready_events();
   release_alarm_.set_no_later_than(monotonic_now() + release_interval);
 }
@@ -239,7 +242,8 @@ std::vector<std::string> Recording::warnings() const {
   if (all.empty() && outcome_ && finished_ && policy_.snapshot && !sources_.ever_streamed())
     add({"the process ended, or the snapshot was stopped before it was taken"});
   if (names_) add(names_->warnings());
-  add(advise_on_losses(policy_, pipeline_.totals(), rate_limit_.was_passed()));
+  if (!policy_.takes_large_snapshot())
+    add(advise_on_losses(policy_, pipeline_.totals(), rate_limit_.was_passed()));
   if (!outcome_) add({outcome_.error().message});
   return all;
 }

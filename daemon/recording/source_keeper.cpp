@@ -32,7 +32,8 @@ void SourceKeeper::open(size_t index) {
     SourcePtr source = slot.make();
     source->start({.block = [this, index](const nettrace::BlockPtr& block) { handlers_.block(index, block); },
                    .gap = [this, index](const nettrace::Gap& gap) { handlers_.loss(index, gap); },
-                   .changed = [this, &slot] { source_changed(slot); }});
+                   .changed = [this, &slot] { source_changed(slot); },
+                   .is_backed_up = handlers_.is_backed_up});
     slot.source = std::move(source);
   } catch (const std::exception& exception) {
     source_ended(slot, error_of(exception));

@@ -15,6 +15,7 @@ class SourceKeeper {
     std::function<void(size_t source, const nettrace::BlockPtr&)> block;
     std::function<void(size_t source, const nettrace::Gap&)> loss;
     std::function<void(const nettrace::Gap&)> outage;
+    std::function<bool()> is_backed_up;  // may be empty
   };
   enum class Health : uint8_t { opening, streaming, failed, closed };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "daemon/service/captures.hpp"
 #include "daemon/service/stacks.hpp"
 
 namespace ep::daemon {
@@ -23,6 +24,8 @@ class Operations {
   io::Task<Outcome> dump(std::string sink);
   io::Task<Outcome> fire(std::string trigger);
   io::Task<StacksResult> stacks(ProcessChoice choice) { return take_stacks(service_, std::move(choice)); }
+
+  io::Task<CaptureResult> capture(Capture capture) { return take_capture(service_, std::move(capture)); }
 
  private:
   Service& service_;

@@ -180,6 +180,8 @@ void Recorder::begin(const RecordingKey& key, Entry& entry) {
 void Recorder::launch(const RecordingPtr& recording, const std::shared_ptr<Tracked>& tracked,
                       Recording::Handlers handlers) {
   log::info("policy {} on {}: starting", recording->policy().name, tracked->process()->label());
+  // No trigger can use a heap snapshot or a core, and their batches would fill the triggers' queue.
+  if (recording->policy().takes_large_snapshot()) handlers.batch = nullptr;
   handlers.finished = [this, recording, tracked] { recording_finished(recording, tracked); };
   recording->start(std::move(handlers));
   // The recording is counted only after it has started, so that shutdown does not wait for one whose start
@@ -190,7 +192,8 @@ void Recorder::launch(const RecordingPtr& recording, const std::shared_ptr<Track
 }
 
 Status Recorder::run_once(const config::Policy& policy, const std::string& instance,
-                          decltype(Handlers::batch) batch, RunEnded ended) {
+                          decltype(Handlers::batch) batch, RunEnded ended,
+                          std::vector<Destination> destinations) {
   if (stopping_) return fail("eventpiped is stopping");
   const auto tracked = processes_.find(instance);
   if (tracked == processes_.end()) return fail("it has ended");
@@ -199,6 +202,7 @@ Status Recorder::run_once(const config::Policy& policy, const std::string& insta
   const auto files_whole = [recording, tell = std::move(ended)](const std::vector<std::string>& files) {
     tell({recording->status(), files});
   };
+  recording->outputs().set_destinations(std::move(destinations), config_.labels);
   launch(recording, tracked->second, {.batch = std::move(batch), .files_whole = files_whole});
   return {};
 }

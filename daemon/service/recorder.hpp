@@ -46,10 +46,10 @@ class Recorder {
   // function to call when the run's files are whole.
   Result<std::vector<ProcessPtr>> start(const std::string& policy, const std::string& instance,
                                         const std::function<RunEnded()>& when_ended);
-  // Runs a command's own snapshot policy once. Its batches go to `batch`, and to no sink or trigger. `ended`
-  // is not called if this fails.
+  // Runs a command's own snapshot policy once. Its batches go to `batch` and `destinations`, and to no other
+  // sink or trigger. `ended` is not called if this fails.
   Status run_once(const config::Policy& policy, const std::string& instance, decltype(Handlers::batch) batch,
-                  RunEnded ended);
+                  RunEnded ended, std::vector<Destination> destinations = {});
   // Before a dump, of one process or of all: brings its names up to date, and its latest events to the sinks.
   io::Task<> catch_up(std::string instance);
   bool knows(const std::string& instance) const { return processes_.contains(instance); }

@@ -4,8 +4,7 @@
 #include <variant>
 
 #include "analysis/snapshots/stack_groups.hpp"
-#include "daemon/service/process_choice.hpp"
-#include "daemon/service/status.hpp"
+#include "daemon/service/one_process.hpp"
 
 namespace ep::daemon {
 
@@ -15,11 +14,6 @@ struct Stacks {
   std::vector<analysis::Deadlock> deadlocks;
   std::vector<analysis::StackGroup> groups;
   std::vector<std::string> warnings;
-};
-
-// The choice fits several processes, or it is empty and there is none.
-struct Candidates {
-  std::vector<ProcessRow> processes;
 };
 
 using StacksResult = std::variant<Error, Candidates, Stacks>;

@@ -7,6 +7,7 @@
 #include "daemon/sources/eventpipe/probes.hpp"
 #include "daemon/sources/exit_inquiry.hpp"
 #include "daemon/sources/room.hpp"
+#include "daemon/sources/snapshots/own_collections.hpp"
 
 namespace ep::analysis {
 class OpenWaits;
@@ -51,6 +52,7 @@ struct Attachment {
   // One for each open session that has the contention events, oldest first.
   std::vector<std::weak_ptr<const analysis::OpenWaits>> open_waits;
   Timestamp thread_look_until = 0;  // a thread snapshot has the sampler on, until then at the latest
+  OwnCollections own_collections;
   EventSourceCheck event_sources;
   Orphans orphans{process->predates_daemon()};
 };

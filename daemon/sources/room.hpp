@@ -29,10 +29,11 @@ class Room : public std::enable_shared_from_this<Room> {
   const Limits& limits() const { return limits_; }
   Timestamp read_at() const { return read_at_; }
   const std::shared_ptr<LimitsReader>& reader() const { return reader_; }
+  // Of the GC's hard limit, if the app has one.
+  std::optional<Usage> heap() const;
   std::vector<std::string> warnings() const;
 
  private:
-  std::optional<Usage> heap() const;
   io::Task<> refresh();
   io::Task<> follow();
   void note_heap_size(uint64_t bytes, Timestamp time);

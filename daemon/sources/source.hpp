@@ -19,6 +19,8 @@ class Source : public std::enable_shared_from_this<Source> {
     std::function<void(const nettrace::BlockPtr&)> block;
     std::function<void(const nettrace::Gap&)> gap;
     std::function<void()> changed;
+    // Whether the sinks are behind. Only a heap snapshot and a core wait for them.
+    std::function<bool()> is_backed_up;
   };
 
   explicit Source(ProcessPtr process) : process_(std::move(process)) {}
@@ -52,6 +54,7 @@ class Source : public std::enable_shared_from_this<Source> {
   void set_streaming();
   void let_app_resume();
   void tell_of_change() const;
+  bool is_backed_up() const { return !ended() && handlers_.is_backed_up && handlers_.is_backed_up(); }
   void emit(const nettrace::BlockPtr& block) const;
   void emit(const nettrace::Gap& gap) const;
   // Ends early when the source is told to stop.

@@ -210,7 +210,7 @@ TEST_CASE("stacks says why it cannot choose a process or take its stacks", "[sta
 
 TEST_CASE("a snapshot's policy takes nothing that collects over time", "[stacks]") {
   const std::vector<std::pair<std::string, std::string>> refused{
-      {"snapshot: heap", "unknown snapshot 'heap'"},
+      {"snapshot: disk", "unknown snapshot 'disk'"},
       {"snapshot: threads, duration: 5s", "duration: cannot go with `snapshot`"},
       {"snapshot: threads, presets: [gc]", "presets: cannot go with `snapshot`"},
       {"snapshot: threads, cpu: true", "cpu: cannot go with `snapshot`"},

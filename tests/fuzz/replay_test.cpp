@@ -60,6 +60,24 @@ TEST_CASE("stored traces are repaired, rewritten and reported on") {
   replay("trace", trace_target);
 }
 
+TEST_CASE("stored heap snapshots are summarized or refused") {
+  replay("heap", heap_target);
+}
+
+TEST_CASE("a heap snapshot that is cut anywhere is not whole, and one with any byte changed can be read") {
+  const auto input = read_file("tests/fuzz/inputs/heap/one-walk", size_t{1} << 20);
+  REQUIRE(input);
+  CHECK(is_whole_heap(as_bytes(*input)));
+  constexpr size_t last_event_bytes = 12;
+  for (size_t at = 0; at <= input->size() - last_event_bytes; ++at) {
+    CAPTURE(at);
+    CHECK(!is_whole_heap(as_bytes(*input).first(at)));
+    std::string changed = *input;
+    changed[at] = static_cast<char>(~changed[at]);
+    CHECK_NOTHROW(heap_target(as_bytes(changed)));
+  }
+}
+
 TEST_CASE("stored policy files are planned or refused") {
   replay("policy", policy_target);
 }

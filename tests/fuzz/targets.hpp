@@ -12,6 +12,9 @@ void ipc_target(Bytes input);
 void trace_target(Bytes input);
 void policy_target(Bytes input);
 void control_target(Bytes input);
+void heap_target(Bytes input);
+// The same, and whether the input holds a whole snapshot.
+bool is_whole_heap(Bytes input);
 
 inline void expect(bool holds, const char* promise) {
   if (!holds) throw std::logic_error(promise);

@@ -101,6 +101,13 @@ function checkEverySection() {
   expect(document.documentElement.scrollWidth <= innerWidth, true);
 }
 
+function checkHeap() {
+  expect(withText("#heap details", "byte[]").textContent, /static OrdersList<Target\.Order>Target\.Orderbyte\[\]$/);
+  for (const name of ["static Orders", "List<Target.Order>", "Target.Order"])
+    all("#heap .opener").find((opener) => opener.textContent === name).click();
+  expect(one("#heap .inside .inside .inside tbody tr").textContent, /^byte\[\].*2,000\+/);
+}
+
 function checkSeveralProcesses() {
   expect(one("#process").options.length, 3);
   choose(one("#process"), 2);

@@ -144,6 +144,18 @@ TEST_CASE("the page of a real program has every section", "[page]") {
   CHECK(run_checks(page_of({busy, "--baseline", calm}), "checkEverySection") == "passed");
 }
 
+TEST_CASE("the page drills into a heap", "[page]") {
+  if (!require_tool("chromium") || !require_runtime()) return;
+  const TempDir folder;
+  Target target;
+  for (const char* name : {"a.nettrace", "b.nettrace"}) {
+    target.command("leak-list count=1000");
+    run_ok({eventpiped_path(), "heap", "-p", std::to_string(target.pid()), "--state-directory",
+            folder / "state", "-o", folder / name});
+  }
+  CHECK(run_checks(page_of({folder.path()}), "checkHeap") == "passed");
+}
+
 TEST_CASE("the page of a busy hour of several processes stays under 5 MB", "[page]") {
   if (!require_tool("chromium")) return;
   const TempDir folder;

@@ -139,7 +139,8 @@ void WaitCollector::on_lock_stop(const nettrace::Event& event) {
   if (!thread.lock && own_length > 0 && !work_.weight.is_estimate()) {
     // The longest waits are the likeliest to have begun before the range or the file, or in a gap.
     const analysis::TraceFile& file = work_.reader.file();
-    const Nanos in_view = std::max<Nanos>(event.time - std::max(work_.result.start, file.first), 0);
+    const Nanos in_view =
+        std::max<Nanos>(event.time - std::max({work_.result.start, file.first, work_.own_pause_at}), 0);
     const Timestamp start = event.time - std::min(own_length, in_view);
     thread.lock = {start, work_.stack_of(event), 0, nettrace::Kind::contention_start, &file, 0, work_.weight};
   }

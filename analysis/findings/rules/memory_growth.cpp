@@ -1,3 +1,4 @@
+#include "analysis/findings/heap_holder.hpp"
 #include "analysis/findings/next_steps.hpp"
 #include "analysis/findings/rules.hpp"
 #include "analysis/findings/suspects.hpp"
@@ -55,9 +56,11 @@ Findings find_memory_growth(const Aggregates& process) {
         "These objects survive collections. It is a leak, or a cache that has not reached its size.";
     finding.advice =
         "Look for a static collection, a cache without a limit, or event handlers that are never removed.";
-    finding.next = record_next(process, "--preset allocations");
-    findings.push_back(blame(std::move(finding), leak_suspect(process, *growth), "allocated in",
-                             "the trace does not show which method allocates it"));
+    if (!name_heap_holder(finding, process)) {
+      finding = blame(std::move(finding), leak_suspect(process, *growth), "allocated in",
+                      "the trace does not show which method allocates it");
+    }
+    findings.push_back(std::move(finding));
   }
   if (const auto growth = native_growth(process); growth && !growth->may_be_warm_up()) {
     Finding finding = growing(process, *growth, false);

@@ -42,7 +42,7 @@
  *     slowest: (Interval & {method: string, tier: string, il_bytes: number})[]},
  *   threads?: {snapshots: number, at_ms: number, count: number,
  *     places: {method: string, waits_for: string, threads: number, still_ms: number, stack: string[]}[]},
- *   startup?: Startup, timeline: {all_spans: number, labels: string[], spans: Span[]}
+ *   heap?: Heap, startup?: Startup, timeline: {all_spans: number, labels: string[], spans: Span[]}
  * }} Process
  * @typedef {{label: string, unit: string, before: number, after: number, floor: number, verdict: string}} Change
  * @typedef {{name: string, runs: number, baseline_runs: number, notes: string[], changes: Change[], flame: Flame,

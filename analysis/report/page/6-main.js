@@ -15,6 +15,7 @@ const SECTIONS = [
   ["cpu", "CPU", cpuSection],
   ["blocked", "Blocked time", blockedSection],
   ["gc", "GC", gcSection],
+  ["heap", "Heap", heapSection],
   ["allocations", "Allocations", allocationsSection],
   ["locks", "Locks", locksSection],
   ["pool", "Thread pool", poolSection],

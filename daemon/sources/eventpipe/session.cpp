@@ -13,6 +13,11 @@ namespace {
 using nettrace::GapReason;
 
 constexpr Nanos stop_timeout = 10 * second;
+constexpr Nanos longest_heap_walk = 10 * minute;
+// The total time for which a heap snapshot waits for slow sinks. In a lossless one the app stands still
+// meanwhile, and in another its runtime takes no commands.
+constexpr Nanos longest_wait_for_sinks = minute;
+constexpr Nanos longest_lossless_wait_for_sinks = 10 * second;
 constexpr Nanos longest_wait_for_header = 5 * second;
 // A flush arrives in pieces. After this long a silence, it is over.
 constexpr Nanos flush_silence = 30 * millisecond;
@@ -61,18 +66,32 @@ Cost Session::cost() const {
   return attachment_->room->cost_of_session(settings_.rundown_keywords != 0);
 }
 
+Nanos Session::extra_time() const {
+  return settings_.of_heap_snapshot ? longest_heap_walk : 0;
+}
+
+// The runtime walks the heap again whenever a session starts or stops during a snapshot.
+io::Task<> Session::wait_for_heap_snapshot() {
+  while (!settings_.of_heap_snapshot && attachment_->own_collections.is_snapshot_under_way() && !ended())
+    co_await process_->changed.wait();
+}
+
 // Gives the session's id.
 io::Task<Result<uint64_t>> Session::open() {
   const Status room = co_await attachment_->room->admit(cost());
   if (!room) co_return room.error();
-  granted_buffer_ = attachment_->room->affordable_buffer(settings_.buffer);
+  co_await wait_for_heap_snapshot();
+  granted_buffer_ =
+      settings_.of_heap_snapshot ? settings_.buffer : attachment_->room->affordable_buffer(settings_.buffer);
   auto request = make_request(settings_, granted_buffer_);
   if (!request) co_return request.error();
+  if (settings_.lossless) request->make_lossless();
 
   requested_at_ = last_event_at_ = monotonic_now();
   guard_.emplace();
   ipc::Client::Connected connected = [this](int socket) { guard_->end_on_stall(socket); };
-  auto opened = co_await process_->client().start_tracing(std::move(*request), std::move(connected));
+  auto opened =
+      co_await process_->client().start_tracing(std::move(*request), std::move(connected), extra_time());
   if (!opened) {
     guard_.reset();
     const int code = opened.error().code;
@@ -146,7 +165,13 @@ Status Session::conclude(Status status) {
 
 io::Task<Status> Session::read_to_end() {
   size_t read_size = small_read;
+  Nanos wait_left = settings_.lossless ? longest_lossless_wait_for_sinks : longest_wait_for_sinks;
   while (!reader_.ended()) {
+    while (settings_.of_heap_snapshot && wait_left > 0 && is_backed_up()) {
+      const Timestamp began = monotonic_now();
+      co_await io::sleep_for(millisecond);
+      wait_left -= monotonic_now() - began;
+    }
     const Result<size_t> count = co_await guard_->read_some(*stream_, reader_.prepare(read_size));
     if (!stream_->is_open())
       co_return fail("the session did not stop in time, so its last events are missing");
@@ -186,6 +211,7 @@ Status Session::handle_input() {
       emit({may_have_overflowed_ ? GapReason::runtime_buffer : GapReason::too_large, newly_lost, 0});
     if (!events) continue;
     attachment_->room->observe(*events);
+    attachment_->own_collections.observe(*events);
     attachment_->event_sources.observe(*events);
     emit(events);
   }
@@ -250,7 +276,7 @@ io::Task<bool> Session::wait_until_safe_to_stop() {
     const Timestamp safe_at = has_header() ? process_->start_up.may_stop_sessions_at() : never;
     if (safe_at <= monotonic_now()) co_return true;
     if (stopping_ || !process_->start_up.is_suspended())
-      deadline = std::min(deadline, monotonic_now() + stop_timeout);
+      deadline = std::min(deadline, monotonic_now() + stop_timeout + extra_time());
     co_await process_->changed.wait(std::min(safe_at, deadline));
   }
   co_return false;
@@ -265,14 +291,16 @@ io::Task<> Session::stop_when_due(uint64_t session_id) {
   }
   const bool may_stop = co_await wait_until_safe_to_stop();
   if (!may_stop) co_return close();
+  co_await wait_for_heap_snapshot();
   stop_sent_ = true;
   waits_.reset();
-  Timestamp deadline = monotonic_now() + stop_timeout;
+  Timestamp deadline = monotonic_now() + stop_timeout + extra_time();
   const Status stopped = co_await process_->client().stop_tracing(session_id, *stream_, deadline);
   // A process that is exiting refuses commands, and ends the stream by itself.
   if (!stopped) stop_sent_ = false;
   const bool is_draining = stopped || stopped.error().code == EPIPE;
-  deadline = is_draining ? monotonic_now() + stop_timeout : std::min(deadline, monotonic_now() + second);
+  deadline = is_draining ? monotonic_now() + stop_timeout + extra_time()
+                         : std::min(deadline, monotonic_now() + second);
   while (stream_->is_open() && monotonic_now() < deadline) co_await wake_.wait(deadline);
   close();
 }

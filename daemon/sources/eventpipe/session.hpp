@@ -12,6 +12,9 @@ struct SessionSettings {
   uint64_t buffer = 32 * mebibyte;
   uint64_t rundown_keywords = 0;
   bool stacks = false;
+  // It has longer deadlines and the whole of `buffer`, and is read only as fast as its sinks take it.
+  bool of_heap_snapshot = false;
+  bool lossless = false;
   bool operator==(const SessionSettings&) const = default;
 };
 
@@ -44,6 +47,8 @@ class Session : public Source {
   io::Task<Status> run() override;
   void on_abort() override;
   Cost cost() const;
+  Nanos extra_time() const;
+  io::Task<> wait_for_heap_snapshot();
   io::Task<Result<uint64_t>> open();
   io::Task<Status> read_to_end();
   Status handle_input();

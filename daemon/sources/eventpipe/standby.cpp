@@ -11,6 +11,7 @@
 
 #include "base/log.hpp"
 #include "daemon/sources/eventpipe/standby_process.hpp"
+#include "io/descriptor_passing.hpp"
 
 namespace ep::daemon::standby {
 namespace {
@@ -37,17 +38,9 @@ class Link {
 
   void send(Order order, int socket = -1) {
     if (!orders) return;
-    iovec data{&order, sizeof order};
-    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof socket)> control{};
-    msghdr message{.msg_iov = &data, .msg_iovlen = 1};
-    if (socket >= 0) {
-      message.msg_control = control.data();
-      message.msg_controllen = control.size();
-      cmsghdr* rights = CMSG_FIRSTHDR(&message);
-      *rights = {CMSG_LEN(sizeof socket), SOL_SOCKET, SCM_RIGHTS};
-      std::memcpy(CMSG_DATA(rights), &socket, sizeof socket);
-    }
-    if (TEMP_FAILURE_RETRY(sendmsg(orders.get(), &message, MSG_NOSIGNAL)) < 0) give_up();
+    Buffer message;
+    put<Order>(message, order);
+    if (!io::send_with_descriptor(orders.get(), message, socket)) give_up();
   }
 
   // A standby that does not work must not keep its copies of the sockets open.

@@ -6,6 +6,8 @@
 
 #include <map>
 
+#include "io/descriptor_passing.hpp"
+
 namespace ep::daemon::standby {
 namespace {
 
@@ -19,17 +21,12 @@ using HeldStreams = std::map<uint64_t, Held>;
 
 // False once the daemon has gone.
 bool take_order(const FileDescriptor& orders, HeldStreams& streams) {
-  Order order;
-  iovec data{&order, sizeof order};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
-  msghdr message{
-      .msg_iov = &data, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
-  const ssize_t count = recvmsg(orders.get(), &message, 0);
-  if (count <= 0) return count < 0 && errno == EINTR;
-  if (const cmsghdr* rights = CMSG_FIRSTHDR(&message)) {
-    int socket = -1;
-    std::memcpy(&socket, CMSG_DATA(rights), sizeof socket);
-    streams[order.stream] = {FileDescriptor(socket)};
+  std::array<uint8_t, sizeof(Order)> message{};
+  Result<io::Received> received = io::receive_with_descriptor(orders.get(), message);
+  if (!received || received->count == 0) return false;
+  const auto order = Cursor(message).read<Order>();
+  if (received->descriptor) {
+    streams[order.stream] = {std::move(received->descriptor)};
   } else if (const auto held = streams.find(order.stream); held != streams.end()) {
     held->second.keeps = true;
     if (order.verb == Order::Verb::forget) streams.erase(held);

@@ -14,6 +14,7 @@ endfunction()
 
 eventpiped_fuzzer(ipc ep_base SOURCES ipc/messages.cpp)
 eventpiped_fuzzer(trace ep_report ep_metrics nlohmann_json::nlohmann_json)
+eventpiped_fuzzer(heap ep_report)
 eventpiped_fuzzer(policy ep_config)
 eventpiped_fuzzer(control ep_base Boost::headers nlohmann_json::nlohmann_json
   SOURCES daemon/control.cpp daemon/status_json.cpp)
