@@ -20,6 +20,30 @@ bool is_more_traffic(const Aggregates& process, const Rise& rise, double cheap) 
   return rise.during / during < cheap || (before >= 20 && rise.during / during < 2 * rise.before / before);
 }
 
+std::optional<Rise> rise_in_cores(const Track& cores) {
+  const auto rise = find_rise(cores, 0.25, 1.5);
+  // On a crowded host or under a small quota, even a loop that never ends gets only a part of a core.
+  return rise ? rise : find_rise(cores, 0.12, 2);
+}
+
+// The compiling of a start can take as much CPU as the trouble after it, and so hide that. Compilations are
+// timed by the clock, so their total is scaled to the CPU time that the samples show for them.
+Track cores_apart_from_compiling(const Aggregates& process) {
+  const Track& cores = process.history.cores;
+  double sampled = 0;
+  for (const ThreadGroup& group : process.thread_groups)
+    sampled += static_cast<double>(group.time.cpu_in_other_uses);
+  const double scale =
+      std::min(sampled / std::max(static_cast<double>(process.jit.compile.total()), 1.0), 1.0);
+  const Nanos step = std::max(cores.step(), second);
+  Track rest(process.start, process.end);
+  for (const auto& [time, used] : cores.points()) {
+    const double compiling = scale * process.jit.series.sum({time, time + step}) / ratio(step, millisecond);
+    rest.add(time, std::max(used - compiling, 0.0));
+  }
+  return rest;
+}
+
 double allocated_in(const History& history, const Period& period) {
   return history.allocation_rate.mean(period) * ratio(period.length(), second);
 }
@@ -114,9 +138,8 @@ Track without_pool_workers(const Aggregates& process) {
 
 std::optional<Rise> cpu_rise(const Aggregates& process) {
   constexpr double cheap_seconds = 0.0005;
-  auto rise = find_rise(process.history.cores, 0.25, 1.5);
-  // On a crowded host or under a small quota, even a loop that never ends gets only a part of a core.
-  if (!rise) rise = find_rise(process.history.cores, 0.12, 2);
+  auto rise = rise_in_cores(process.history.cores);
+  if (!rise) rise = rise_in_cores(cores_apart_from_compiling(process));
   return rise && !is_more_traffic(process, *rise, cheap_seconds) ? rise : std::nullopt;
 }
 

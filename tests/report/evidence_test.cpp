@@ -48,6 +48,17 @@ TEST_CASE("a storm stays with the method that threw, once that is inlined into i
   CHECK(culprit_if_callee_throws_until(30) == "Shop.Import.Run");
 }
 
+TEST_CASE("the compiling of a start does not hide a loop that follows it") {
+  const Json findings = findings_over_30_seconds([](MadeTrace& trace, int at) {
+    if (at >= 10) return trace.cpu(at * second + 900 * millisecond, 2, 900 * millisecond, {"Shop.Feed.Poll"});
+    trace.compilation(at * second, 450 * millisecond, 3, true);
+    trace.compilation(at * second + 460 * millisecond, 450 * millisecond, 3, true);
+  });
+  INFO(findings.dump(2));
+  REQUIRE(findings.size() == 1);
+  CHECK(findings[0]["culprit"] == "Shop.Feed.Poll");
+}
+
 TEST_CASE("waits for a lock are warm-up only while the app is busy compiling") {
   const auto findings_if_compiling_for = [](Nanos each) {
     return findings_over_30_seconds([&](MadeTrace& trace, int at) {

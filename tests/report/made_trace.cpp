@@ -128,8 +128,9 @@ void MadeTrace::allocation(Nanos at, uint64_t bytes, const std::string& type, co
 }
 
 // Zeros are valid for every field of both events: a method with the id 0, and no name.
-void MadeTrace::compilation(Nanos at, Nanos length, uint64_t thread) {
+void MadeTrace::compilation(Nanos at, Nanos length, uint64_t thread, bool is_sampled) {
   add_runtime(145, Buffer(64), at, thread);
+  if (is_sampled) cpu(at + length - 1, thread, length, {"System.Compiler.Run"});
   add_runtime(143, Buffer(64), at + length, thread);
 }
 

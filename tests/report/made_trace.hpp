@@ -31,7 +31,7 @@ class MadeTrace {
     add(analysis::encode(facts), at, thread, stack);
   }
   void allocation(Nanos at, uint64_t bytes, const std::string& type, const Methods& stack);
-  void compilation(Nanos at, Nanos length, uint64_t thread);
+  void compilation(Nanos at, Nanos length, uint64_t thread, bool is_sampled = false);
   void thread_created(Nanos at, uint32_t managed_id, uint32_t os_id);
   // One of the runtime's counters, over the second before.
   void counter(Nanos at, const std::string& name, double value, const std::string& field = "Increment");
