@@ -7,6 +7,7 @@
 #include "config/plan.hpp"
 #include "config/presets.hpp"
 #include "config/providers.hpp"
+#include "config/request_specs.hpp"
 #include "config/yields.hpp"
 
 namespace ep::config {
@@ -104,6 +105,7 @@ std::string missing_for(const Trigger& trigger, const Policy& policy) {
       if (collects(policy, Preset::exceptions) || collects(policy, from_meter)) return {};
       return condition->metric + " with labels; add the preset exceptions";
     }
+    if (collects_request_metric(policy, condition->metric)) return {};
     if (builtin != nullptr ? collects(policy, *builtin) : collects_app_metrics(policy)) return {};
     if (builtin != nullptr && builtin->meter_only)
       return condition->metric + "; add System.Runtime to `meters`, which needs .NET 9 or later";
@@ -139,6 +141,7 @@ constexpr auto runtime_counter_names = std::to_array<std::string_view>({
 // Only the app knows the names of its instruments and counters, so this is false only if the name fits none
 // of the policy's providers.
 bool may_collect(const Policy& policy, const std::string& metric) {
+  if (collects_request_metric(policy, metric)) return true;
   const auto may_send = [&](const Provider& provider) {
     if (provider.name == provider_name::metrics) return true;
     if (!provider.arguments.contains(argument_name::counter_interval)) return false;
@@ -191,7 +194,7 @@ class Checker {
     const bool collects_something = policy.cpu || policy.snapshot || collects_provider(policy, "*");
     if (sound(key)) {
       if (!collects_something)
-        error(key, "collects nothing; give it `presets`, `providers`, `meters`, `cpu` or `snapshot`");
+        error(key, "collects nothing; give it `presets`, `providers`, `meters`, `logs`, `cpu` or `snapshot`");
       if (policy.sinks.empty() && config_->triggers.empty()) error(key + ".sinks", "names no sink");
     }
     std::map<std::pair<std::string, Format>, std::string> writers;
@@ -253,7 +256,13 @@ class Checker {
                                                 provider.name, *seconds, other, other_seconds));
   }
 
-  void note_specs(const Policy& policy, const std::vector<std::string>& specs) {
+  void note_specs(const Policy& policy, std::vector<std::string> specs) {
+    // The specs of the preset requests change no trace, and their events reach no other policy.
+    const std::string of_requests = request_specs();
+    const auto is_of_requests = [&](const std::string& spec) {
+      return std::ranges::count(split(of_requests, '\n'), spec) > 0;
+    };
+    if (std::erase_if(specs, is_of_requests) > 0 && specs.empty()) return;
     const std::string key = "policies." + policy.name;
     for (const std::string& spec : specs) {
       const std::string filter = spec.substr(0, spec.find(':'));

@@ -55,6 +55,7 @@ enum class Preset : uint8_t {
   activities,
   http,
   origins,
+  requests,
 };
 
 constexpr uint64_t default_rundown_keywords = 0x80020139;
@@ -74,6 +75,9 @@ struct Cpu {
   double budget = 0.01;  // share of the app's time
   bool operator==(const Cpu&) const = default;
 };
+
+// The numbers are ILogger's.
+enum class LogLevel : uint8_t { trace, debug, information, warning, error, critical, none };
 
 enum class Start : uint8_t { attach, reload, trigger };
 enum class Snapshot : uint8_t { threads, heap, core };
@@ -103,6 +107,7 @@ struct Policy {
   std::optional<Snapshot> snapshot;  // each run takes one, and collects nothing else
   CoreType core_type = CoreType::heap;
   bool force = false;  // a heap snapshot or a core is tried even if its estimated size does not fit
+  std::map<std::string, LogLevel> logs;  // by a glob of categories
 
   bool takes_large_snapshot() const { return snapshot && snapshot != Snapshot::threads; }
   bool operator==(const Policy&) const = default;

@@ -63,6 +63,10 @@ uint64_t fingerprint(const Policy& policy) {
     digest.add_unless("include", provider.events.mode == EventFilter::Mode::include, false);
     digest.add_each("event", provider.events.ids);
   }
+  for (const auto& [glob, level] : policy.logs) {
+    digest.add("logs", glob);
+    digest.add("level", static_cast<int>(level));
+  }
   digest.add_each("meter", policy.meters);
   digest.add_unless("interval", policy.interval, usual.interval);
   if (policy.cpu) {

@@ -23,6 +23,7 @@ Lane lane_of_preset(Preset preset, int runtime_major) {
       return runtime_major < 10 ? Lane::thread_pool : Lane::whole;
     case Preset::http:
     case Preset::origins:
+    case Preset::requests:
       return Lane::other;
     // Collections, compilations and loads cost far more than their events, and counters give a storm's true
     // size. An activity cannot be followed across a pause.

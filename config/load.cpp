@@ -172,6 +172,11 @@ PolicyFile builtin_default() {
     budget: 1%
     min_age: 2s
     sinks: [disk]
+  requests:
+    presets: [requests]
+    budget: 0.5%
+    min_age: 2s
+    sinks: [disk]
   cpu:
     cpu: true
     budget: 1%

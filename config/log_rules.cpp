@@ -96,6 +96,23 @@ std::vector<std::string> LogRules::prefixes() const {
   return all;
 }
 
+Provider log_request(const std::map<std::string, LogLevel>& levels) {
+  constexpr uint64_t json_message_keyword = 0x8;
+  std::vector<std::string> rules;
+  rules.reserve(levels.size());
+  for (const auto& [glob, level] : levels)
+    rules.push_back(fmt::format("{}:{}", glob, static_cast<int>(level)));
+  return {provider_name::logging,
+          json_message_keyword,
+          Level::verbose,
+          {{argument_name::log_rules, join(rules, ";")}}};
+}
+
+Status check_log_category(std::string_view glob) {
+  if (!glob.empty() && glob.find_first_of(":;=\"\r\n?") == std::string_view::npos) return {};
+  return fail("'{}' is not a category, nor a glob such as Shop.*; it cannot hold any of :;=?\"", glob);
+}
+
 Provider merge_log_requests(const std::vector<Provider>& requests) {
   Provider merged{.name = provider_name::logging, .keywords = 0};
   std::vector<LogRules> all;

@@ -3,12 +3,10 @@
 // each recording then keeps what its own rules allow.
 #pragma once
 
+#include "base/result.hpp"
 #include "config/config.hpp"
 
 namespace ep::config {
-
-// The numbers are ILogger's.
-enum class LogLevel : uint8_t { trace, debug, information, warning, error, critical, none };
 
 class LogRules {
  public:
@@ -30,6 +28,10 @@ class LogRules {
   std::vector<Rule> rules_;
   bool uses_app_filters_ = false;
 };
+
+// The request for a policy's `logs`.
+Provider log_request(const std::map<std::string, LogLevel>& levels);
+Status check_log_category(std::string_view glob);
 
 // The provider that serves all these requests, for an app that has made its first logger.
 Provider merge_log_requests(const std::vector<Provider>& requests);

@@ -7,7 +7,7 @@
 namespace ep::config {
 namespace {
 
-static_assert(preset_words.size() == static_cast<size_t>(Preset::origins) + 1);
+static_assert(preset_words.size() == static_cast<size_t>(Preset::requests) + 1);
 static_assert(symptom_words.size() == static_cast<size_t>(Symptom::threads) + 1);
 
 // Edits that turn one text into the other. Swapping two neighbours counts as one.

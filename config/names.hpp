@@ -12,9 +12,11 @@ using Words = std::span<const std::string_view>;
 
 inline constexpr auto level_words = std::to_array<std::string_view>(
     {"logalways", "critical", "error", "warning", "informational", "verbose"});
-inline constexpr auto preset_words =
-    std::to_array<std::string_view>({"gc", "allocations", "contention", "waits", "exceptions", "thread-pool",
-                                     "jit", "startup", "counters", "activities", "http", "origins"});
+inline constexpr auto preset_words = std::to_array<std::string_view>(
+    {"gc", "allocations", "contention", "waits", "exceptions", "thread-pool", "jit", "startup", "counters",
+     "activities", "http", "origins", "requests"});
+inline constexpr auto logger_level_words = std::to_array<std::string_view>(
+    {"trace", "debug", "information", "warning", "error", "critical", "none"});
 inline constexpr auto sampler_words = std::to_array<std::string_view>({"auto", "kernel", "runtime"});
 inline constexpr auto cpu_mode_words = std::to_array<std::string_view>({"cpu", "wall"});
 inline constexpr auto start_words = std::to_array<std::string_view>({"attach", "reload", "trigger"});

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "config/log_rules.hpp"
 #include "config/providers.hpp"
+#include "config/request_specs.hpp"
 
 namespace ep::config {
 namespace {
@@ -119,6 +121,16 @@ Requests preset_requests(Preset preset, Nanos interval, int runtime_major) {
       add(runtime_events(keyword::gc | keyword::loader | keyword::threading, informational, {35, 70, 154}));
       add(only_events(provider_name::framework, thread_transfer_keyword, informational, {150}));
       break;
+    case Preset::requests:
+      if (runtime_major < 5) {
+        warn("the preset requests collects nothing on .NET Core 3.1; use .NET 6 or later");
+        break;
+      }
+      add({provider_name::diagnostic_source,
+           diagnostic_source_keywords,
+           informational,
+           {{argument_name::specs, request_specs()}}});
+      break;
     case Preset::http:
       // Request start and stop, and unhandled exceptions.
       add(only_events(provider_name::hosting, 0, informational, {3, 4, 5}));
@@ -142,6 +154,7 @@ Requests implied_requests(const Policy& policy, int runtime_major) {
     all.providers.insert(all.providers.end(), more.providers.begin(), more.providers.end());
     all.warnings.insert(all.warnings.end(), more.warnings.begin(), more.warnings.end());
   }
+  if (!policy.logs.empty()) all.providers.push_back(log_request(policy.logs));
   if (!policy.meters.empty() && runtime_major < 6) {
     all.warnings.emplace_back("meters need .NET 6 or later; the preset counters works on every version");
   } else if (!policy.meters.empty()) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "config/log_rules.hpp"
 #include "config/providers.hpp"
 #include "config/scalars.hpp"
 #include "config/sections.hpp"
@@ -143,6 +144,21 @@ std::vector<std::string> read_redact(const Value& value) {
   return globs;
 }
 
+// A level alone is for every category.
+std::map<std::string, LogLevel> read_logs(const Value& value) {
+  std::map<std::string, LogLevel> levels;
+  const auto add = [&](const std::string& glob, const Value& word) {
+    if (const Status usable = check_log_category(glob); !usable) word.error(usable.error().message);
+    if (const auto level = word.choice<LogLevel>("log level", logger_level_words)) levels[glob] = *level;
+  };
+  if (!value.is(Node::Kind::map)) {
+    add("*", value);
+    return levels;
+  }
+  for (const Value& entry : value.entries()) add(entry.name(), entry);
+  return levels;
+}
+
 Result<double> parse_budget(std::string_view text) {
   const std::optional<double> share = parse_percentage(text);
   if (share && *share > 0 && *share <= 1) return *share;
@@ -206,7 +222,8 @@ void read_snapshot(const Value& value, Policy& policy) {
   if (value["core_type"] && policy.snapshot != Snapshot::core)
     value["core_type"].error("needs `snapshot: core`");
   if (!policy.snapshot) return;
-  for (const char* key : {"presets", "providers", "meters", "interval", "cpu", "max_rate", "budget"}) {
+  for (const char* key :
+       {"presets", "providers", "meters", "logs", "interval", "cpu", "max_rate", "budget"}) {
     if (value[key]) value[key].error("cannot go with `snapshot`; put it in a policy of its own");
   }
   if (value["duration"])
@@ -240,13 +257,14 @@ Policy read_policy(const Value& value) {
   if (!value.expect_keys({"enabled", "match",    "presets",   "providers", "meters",   "interval",
                           "cpu",     "stacks",   "rundown",   "buffer",    "max_rate", "budget",
                           "redact",  "start",    "duration",  "every",     "min_age",  "revision",
-                          "sinks",   "snapshot", "core_type", "force"})) {
+                          "sinks",   "snapshot", "core_type", "force",     "logs"})) {
     return policy;
   }
   assign(policy.enabled, value["enabled"].boolean());
   policy.match = read_match(value["match"]);
   policy.presets = read_presets(value["presets"]);
   policy.providers = read_providers(value["providers"]);
+  policy.logs = read_logs(value["logs"]);
   policy.meters = read_meters(value["meters"]);
   assign(policy.interval, value["interval"].duration(100 * millisecond, 24 * hour));
   policy.budget = value["budget"].parsed(parse_budget);

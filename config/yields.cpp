@@ -116,10 +116,18 @@ bool collects_app_metrics(const Policy& policy) {
   });
 }
 
+bool collects_request_metric(const Policy& policy, std::string_view metric) {
+  return has_preset(policy, Preset::requests) &&
+         (metric == "http.server.request.duration" || metric == "http.client.request.duration" ||
+          metric == "db.client.operation.duration");
+}
+
 bool collects_provider(const Policy& policy, std::string_view glob) {
   const auto matches = [&](const Provider& provider) {
     return provider.name == "*" || glob_match(glob, provider.name);
   };
+  const bool has_own_events = has_preset(policy, Preset::requests) || !policy.logs.empty();
+  if (has_own_events && glob_match(glob, "EventPiped")) return true;
   // The preset waits has another provider before .NET 9.
   return any_request(policy, matches) ||
          (has_preset(policy, Preset::waits) && any_request(policy, matches, 8));
@@ -134,7 +142,7 @@ bool yields_events(const Policy& policy) {
 bool yields_metrics(const Policy& policy) {
   constexpr std::array measured{Preset::gc, Preset::contention, Preset::exceptions, Preset::thread_pool,
                                 Preset::jit};
-  return collects_app_metrics(policy) ||
+  return collects_app_metrics(policy) || has_preset(policy, Preset::requests) ||
          std::ranges::any_of(measured, [&](Preset preset) { return collects(policy, preset); });
 }
 

@@ -26,6 +26,7 @@ bool collects(const Policy& policy, Preset preset);
 bool collects(const Policy& policy, const BuiltinMetric& metric);
 // Whether it has meters or EventCounters, whose names only the app knows.
 bool collects_app_metrics(const Policy& policy);
+bool collects_request_metric(const Policy& policy, std::string_view metric);
 bool collects_provider(const Policy& policy, std::string_view glob);
 
 bool yields_events(const Policy& policy);  // other than CPU samples

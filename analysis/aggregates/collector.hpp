@@ -41,6 +41,7 @@ CollectorPtr make_wait_collector(Workspace& work);
 CollectorPtr make_cpu_collector(Workspace& work);
 CollectorPtr make_pool_collector(Workspace& work);
 CollectorPtr make_snapshot_collector(Workspace& work);
+CollectorPtr make_request_collector(Workspace& work);
 CollectorPtr make_jit_collector(Workspace& work);
 CollectorPtr make_startup_collector(Workspace& work);
 CollectorPtr make_origin_collector(Workspace& work);
@@ -53,6 +54,6 @@ constexpr std::array collector_makers{
     make_thread_collector,     make_loss_collector,      make_counter_collector, make_gc_collector,
     make_allocation_collector, make_exception_collector, make_wait_collector,    make_cpu_collector,
     make_pool_collector,       make_jit_collector,       make_startup_collector, make_history_collector,
-    make_origin_collector,     make_snapshot_collector,  make_system_collector};
+    make_origin_collector,     make_snapshot_collector,  make_system_collector,  make_request_collector};
 
 }  // namespace ep::report

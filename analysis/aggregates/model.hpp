@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "analysis/aggregates/history.hpp"
+#include "analysis/aggregates/request_model.hpp"
 #include "analysis/aggregates/series.hpp"
 #include "analysis/aggregates/snapshots.hpp"
 #include "analysis/events/system_events.hpp"
@@ -311,6 +312,8 @@ struct Aggregates {
   WaitSection waits;
   PoolSection pool;
   ExceptionSection exceptions;
+  RequestSection requests;
+  std::vector<LogGroup> logs;  // warnings and errors
   JitSection jit;
   std::optional<Startup> startup;
   std::shared_ptr<const heap::Summary> heap;  // null without a heap snapshot

@@ -135,6 +135,26 @@ std::vector<GrownSite> grown_allocation_sites(const Runs& before, const Runs& af
   return grown;
 }
 
+// The median durations of the routes that both sides served often enough.
+void compare_routes(const Runs& before, const Runs& after, std::vector<Change>& changes) {
+  constexpr uint64_t fewest_requests = 10;
+  constexpr double floor_ms = 20;
+  std::map<std::string_view, std::pair<Distribution, Distribution>> routes;
+  for (const ProcessReport* run : before) {
+    for (const Route& route : run->requests.routes) routes[route.name].first.merge(route.duration);
+  }
+  for (const ProcessReport* run : after) {
+    for (const Route& route : run->requests.routes) routes[route.name].second.merge(route.duration);
+  }
+  for (const auto& [name, sides] : routes) {
+    if (std::min(sides.first.count(), sides.second.count()) < fewest_requests) continue;
+    const double old_value = ratio(sides.first.percentile(50), millisecond);
+    const double new_value = ratio(sides.second.percentile(50), millisecond);
+    changes.push_back({"route_p50", fmt::format("{}, median", name), "ms", old_value, new_value, floor_ms,
+                       verdict_of(old_value, new_value, floor_ms)});
+  }
+}
+
 Comparison compare_runs(const std::string& name, const Runs& before, const Runs& after) {
   Comparison comparison{.name = name, .runs = after.size(), .baseline_runs = before.size()};
   for (const Measure& measure : measures) {
@@ -142,8 +162,8 @@ Comparison compare_runs(const std::string& name, const Runs& before, const Runs&
     const Reading new_value = median_of(measure, after);
     if (!old_value || !new_value || (*old_value == 0 && *new_value == 0)) continue;
     const Change::Verdict verdict = verdict_of(*old_value, *new_value, measure.floor);
-    comparison.changes.push_back(
-        {measure.key, measure.label, measure.unit, *old_value, *new_value, measure.floor, verdict});
+    comparison.changes.push_back({measure.key, std::string(measure.label), measure.unit, *old_value,
+                                  *new_value, measure.floor, verdict});
   }
   const auto is_one_sided = [](const Change& change) {
     return change.verdict != Change::Verdict::same && (change.before == 0 || change.after == 0);
@@ -153,6 +173,7 @@ Comparison compare_runs(const std::string& name, const Runs& before, const Runs&
         "A 0 can also mean that those events were not recorded. Check that both sides have the same "
         "presets.");
   }
+  compare_routes(before, after, comparison.changes);
   std::ranges::stable_sort(comparison.changes, {}, &Change::verdict);
   comparison.cpu = cpu_difference(before, after);
   comparison.allocations = grown_allocation_sites(before, after);

@@ -7,7 +7,7 @@ namespace ep::report {
 struct Change {
   enum class Verdict : uint8_t { worse, better, same };
   std::string_view key;
-  std::string_view label;
+  std::string label;
   std::string_view unit;
   double before = 0;
   double after = 0;

@@ -18,11 +18,11 @@ struct Causality {
 // A kind explains only those below it.
 // clang-format off
 constexpr auto causalities = std::to_array<Causality>({
-    {"deadlock", "", "thread_pool_starvation thread_leak timer_leak descriptor_leak memory_growth hang", "hot_lock blocked_finalizer"},
+    {"deadlock", "", "thread_pool_starvation thread_leak timer_leak descriptor_leak memory_growth hang error_burst", "hot_lock blocked_finalizer"},
     {"blocked_finalizer", "a blocked finalizer", "memory_growth hang", "hot_lock thread_leak"},
     {"forced_gc", "", "long_gc_pause slow_suspension", "cpu_spike spinning_thread"},
     {"hot_lock", "long waits for locks", "thread_leak", "thread_pool_starvation cpu_spike spinning_thread hang"},
-    {"exception_storm", "", "", "allocation_storm top_allocator cpu_spike spinning_thread"},
+    {"exception_storm", "", "", "error_burst allocation_storm top_allocator cpu_spike spinning_thread"},
     {"runaway_regex", "", "cpu_throttling", "allocation_storm top_allocator thread_pool_starvation"},
     {"assembly_leak", "", "descriptor_leak memory_growth", "cpu_spike spinning_thread"},
     {"thread_leak", "a growing number of threads", "memory_growth", "cpu_spike hang"},
@@ -31,17 +31,26 @@ constexpr auto causalities = std::to_array<Causality>({
     {"spinning_thread", "a thread that runs all the time", "cpu_throttling", "thread_pool_starvation"},
     {"cpu_spike", "a CPU spike", "cpu_throttling", "thread_pool_starvation"},
     {"cpu_throttling", "CPU throttling", "long_gc_pause slow_suspension jit_outlier", "thread_pool_starvation"},
-    {"thread_pool_starvation", "thread-pool starvation", "timer_leak", "descriptor_leak memory_growth hang"},
-    {"hang", "", "timer_leak descriptor_leak memory_growth", ""},
-    {"descriptor_leak", "a growing number of open descriptors", "", "memory_growth"},
+    {"thread_pool_starvation", "thread-pool starvation", "slow_dependency error_burst timer_leak", "descriptor_leak memory_growth hang"},
+    {"hang", "", "timer_leak descriptor_leak memory_growth error_burst", ""},
+    {"descriptor_leak", "a growing number of open descriptors", "error_burst", "memory_growth"},
     {"timer_leak", "a growing number of timers", "", "memory_growth"},
     {"memory_growth", "growing memory", "long_gc_pause", "top_allocator"},
     {"top_allocator", "heavy allocation", "", ""},
     {"long_gc_pause", "long GC pauses", "", ""},
     {"slow_suspension", "slow suspensions", "", ""},
     {"jit_outlier", "slow compilations", "", ""},
+    {"n_plus_one", "", "", "slow_dependency slow_route"},
+    {"error_burst", "failed requests", "", ""},
+    {"slow_dependency", "slow calls", "", ""},
+    {"slow_route", "slow requests", "", ""},
 });
 // clang-format on
+
+// Trouble in the process explains a route that got slow for no certain reason, except for these kinds.
+constexpr std::string_view kinds_that_slow_no_route =
+    "assembly_leak thread_leak timer_leak descriptor_leak top_allocator jit_outlier "
+    "n_plus_one error_burst slow_dependency slow_route";
 
 const Causality* causality_of(const Finding& finding) {
   return std::ranges::find(causalities, finding.kind, &Causality::kind);
@@ -53,6 +62,10 @@ bool explains(const Finding& cause, const Finding& effect) {
   if (causality == causalities.end() || cause.period.since - slack > effect.period.since ||
       effect.period.since - slack > cause.period.until)
     return false;
+  const bool is_unexplained = effect.kind == "slow_route" ||
+                              (effect.kind == "slow_dependency" && effect.confidence == Confidence::likely);
+  if (is_unexplained && std::ranges::count(split(kinds_that_slow_no_route, ' '), cause.kind) == 0)
+    return true;
   const auto is_among = [&](std::string_view kinds) {
     return std::ranges::count(split(kinds, ' '), effect.kind) > 0;
   };

@@ -119,6 +119,10 @@ std::string doubt_exceptions(const Aggregates& process) {
   return is_known ? "" : "none was recorded or counted";
 }
 
+std::string doubt_requests(const Aggregates& process) {
+  return process.requests.routes.empty() ? "none was recorded" : "";
+}
+
 std::string doubt_jit(const Aggregates& process) {
   return process.jit.compile.count() > 0 || process.counters.is_native_aot ? "" : "none was recorded";
 }
@@ -172,6 +176,7 @@ constexpr auto topics = std::to_array<Topic>({
     {"locks", "deadlock hot_lock", doubt_locks},
     {"thread pool", "thread_pool_starvation", doubt_pool},
     {"exceptions", "exception_storm", doubt_exceptions},
+    {"requests", "slow_route slow_dependency n_plus_one error_burst", doubt_requests},
     {"compilations", "jit_outlier", doubt_jit},
     {"finalizer", "blocked_finalizer", doubt_finalizer},
     {"other hangs", "hang", doubt_hangs},

@@ -64,8 +64,13 @@ std::vector<Note> find_caveats(const Aggregates& process) {
     caveats.push_back(
         {"budget",
          fmt::format("To keep to a budget, some events were recorded only in windows: {}. Figures of "
-                     "exceptions, allocations and waits from that time are scaled estimates.",
+                     "requests, exceptions, allocations and waits from that time are scaled estimates.",
                      join(process.sampled_events, ", "))});
+  }
+  if (process.requests.has_guessed_calls) {
+    caveats.push_back({"requests",
+                       "The app gives its requests no trace ids, as it has no logging provider. So a call is "
+                       "given to the first request that ended around it, which may be the wrong one."});
   }
   if (process.allocations.may_be_skewed) {
     caveats.push_back({"allocations",

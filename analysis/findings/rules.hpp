@@ -32,6 +32,9 @@ Rule find_jit_outliers;
 Rule find_exception_storm;
 Rule find_top_allocators;
 Rule find_heap_shapes;
+Rule find_slow_routes;
+Rule find_n_plus_one;
+Rule find_error_bursts;
 Rule find_losses;
 Rule find_tracing_cost;
 
@@ -58,7 +61,10 @@ constexpr std::array app_rules{find_deadlocks,
                                find_oom_kill,
                                find_cpu_throttling,
                                find_descriptor_leak,
-                               find_heap_shapes};
+                               find_heap_shapes,
+                               find_slow_routes,
+                               find_n_plus_one,
+                               find_error_bursts};
 // The findings of these are about the trace itself, and come last.
 constexpr std::array tracing_rules{find_losses, find_tracing_cost};
 

@@ -1,6 +1,7 @@
 #include "analysis/metrics/extractor.hpp"
 
 #include "analysis/metrics/app_text.hpp"
+#include "analysis/metrics/request_metrics.hpp"
 #include "base/text.hpp"
 
 namespace ep::metrics {
@@ -48,7 +49,7 @@ bool Extractor::reads(const nettrace::EventType& type, std::string_view metric) 
       return metric.empty() ||
              !is(pause_duration, suspension_duration, lock_wait_duration, method_duration, starvations);
     default:
-      return analysis::is_window(type);
+      return analysis::is_window(type) || gives_request_metric(type, metric);
   }
 }
 
@@ -110,6 +111,7 @@ bool Extractor::observe_once(const nettrace::Event& event, const Observe& out) {
     case Kind::metrics:
       return payload_.read(event) && meters_.observe(event, payload_, out);
     default:
+      if (gives_request_metric(*event.type, {})) out(observe_request_event(event));
       observe_suspension(event, out);
       return true;
   }

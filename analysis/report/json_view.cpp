@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "analysis/aggregates/totals.hpp"
+#include "analysis/findings/nearby_logs.hpp"
 #include "analysis/report/heap_view.hpp"
 #include "analysis/report/page_history.hpp"
 #include "analysis/report/views.hpp"
@@ -291,6 +292,54 @@ class JsonView {
     return json;
   }
 
+  Json log_line(const LogLine& line) const {
+    return {{"at_ms", in_ms(line.time - start_)},
+            {"level", analysis::log_level_names.at(line.level)},
+            {"category", line.category},
+            {"message", line.message}};
+  }
+
+  Json nearby_logs(const Aggregates& one, const Finding& found) const {
+    return rows(logs_around(one, found), [&](const NearbyLog& nearby) {
+      Json json = log_line(*nearby.example);
+      json["count"] = nearby.count;
+      return json;
+    });
+  }
+
+  Json slow_request(const SlowRequest& slow) const {
+    Json json = interval(slow.interval);
+    json.update({{"status", slow.status}, {"trace_id", slow.trace_id}, {"call_count", slow.calls}});
+    json["calls"] = rows(slow.steps, [&](const SlowRequest::Step& step) {
+      return Json{{"kind", name_of(step.kind)},
+                  {"target", step.target},
+                  {"at_ms", in_ms(step.interval.start - start_)},
+                  {"ms", in_ms(step.interval.length)}};
+    });
+    json["logs"] = rows(slow.logs, [&](const LogLine& line) { return log_line(line); });
+    return json;
+  }
+
+  Json route(const Route& served, Nanos observed) const {
+    const auto requests = static_cast<double>(served.duration.count());
+    const auto total = static_cast<double>(std::max<Nanos>(served.duration.total(), 1));
+    Json json{{"route", served.name},
+              {"duration_ms", spread(served.duration)},
+              {"errors", served.errors},
+              {"per_second", short_number(requests / std::max(ratio(observed, second), 1.0))},
+              {"remainder_share", short_number(static_cast<double>(served.remainder) / total)}};
+    json["calls"] = rows(served.calls, [&](const RouteCalls& calls) {
+      return Json{{"kind", name_of(calls.kind)},
+                  {"target", calls.target},
+                  {"per_request", short_number(static_cast<double>(calls.duration.count()) / requests)},
+                  {"duration_ms", spread(calls.duration)},
+                  {"errors", calls.errors},
+                  {"share", short_number(calls.waited.sum() / total)}};
+    });
+    json["slowest"] = rows(served.slowest, [&](const SlowRequest& slow) { return slow_request(slow); });
+    return json;
+  }
+
   Json finding(const Finding& found) const {
     Json json{{"kind", found.kind},
               {"text", found.text},
@@ -327,7 +376,11 @@ class JsonView {
               {"cut_files", one.losses.cut_files},
               {"events", one.events},
               {"lost", one.losses.events}};
-    json["findings"] = list_of(one.findings, SIZE_MAX, [&](const Finding& found) { return finding(found); });
+    json["findings"] = list_of(one.findings, SIZE_MAX, [&](const Finding& found) {
+      Json row = finding(found);
+      row["logs"] = nearby_logs(one, found);
+      return row;
+    });
     json["checks"] = list_of(one.checks, SIZE_MAX, [](const Check& check) {
       constexpr auto verdicts = std::to_array({"well", "found", "unjudged"});
       return Json{{"topic", check.topic},
@@ -370,6 +423,8 @@ class JsonView {
       return Json{{"type", kind.type},     {"count", kind.count},     {"rethrows", kind.rethrows},
                   {"method", kind.method}, {"message", kind.message}, {"stack", kind.stack}};
     });
+    json["requests"] =
+        rows(one.requests.routes, [&](const Route& served) { return route(served, one.requests.observed); });
     json["jit"] = jit(one.jit);
     if (one.startup) json["startup"] = startup(*one.startup);
     if (for_page_) json["timeline"] = timeline(one.timeline);

@@ -2,6 +2,7 @@
 #include <span>
 
 #include "analysis/aggregates/totals.hpp"
+#include "analysis/findings/nearby_logs.hpp"
 #include "analysis/findings/standstills.hpp"
 #include "analysis/findings/wording.hpp"
 #include "analysis/report/heap_view.hpp"
@@ -25,6 +26,22 @@ std::string or_unknown(const std::string& method) {
 
 std::string time_or_dash(Nanos length) {
   return length == 0 ? "-" : format_duration(length);
+}
+
+std::string describe_log(const LogLine& line) {
+  return fmt::format("{} {}: {}", analysis::log_level_names.at(line.level), line.category, line.message);
+}
+
+// Where a call lies within its request.
+std::string waterfall_bar(const Interval& call, const Interval& request) {
+  constexpr double width = 30;
+  const auto column = [&](Timestamp time) {
+    return static_cast<size_t>(
+        std::clamp(width * ratio(time - request.start, request.length), 0.0, width - 1));
+  };
+  const size_t first = column(call.start);
+  return fmt::format(
+      "|{:<30}|", std::string(first, ' ') + std::string(column(call.start + call.length) - first + 1, '#'));
 }
 
 // Names come last on each row, so that a long one does not push the figures out of line.
@@ -97,6 +114,8 @@ class TextView {
            found.culprit.empty() ? "" : "; culprit: " + found.culprit);
       for (const Consequence& effect : found.consequences) paragraph("     Led to: ", effect.text);
       paragraph("     ", found.meaning);
+      for (const NearbyLog& nearby : logs_around(one, found))
+        line("     Logged {}, such as: {}", counted(nearby.count, "time"), describe_log(*nearby.example));
       paragraph("     Try: ", found.advice);
       line("     Next: {}", found.next);
       for (const std::string& frame : top(found.stack, 6)) line("       at {}", frame);
@@ -115,6 +134,36 @@ class TextView {
       if (check.verdict == Check::Verdict::unjudged)
         paragraph("  Not judged: ", fmt::format("{}: {}.", check.topic, check.reason));
     }
+  }
+
+  void requests(const ProcessReport& one) {
+    if (one.requests.routes.empty()) return;
+    heading("Requests");
+    spread_header();
+    for (const Route& route : top(one.requests.routes, 10)) {
+      spread(route.duration, route.errors == 0
+                                 ? route.name
+                                 : fmt::format("{} ({} failed)", route.name, grouped(route.errors)));
+      const auto total = static_cast<double>(std::max<Nanos>(route.duration.total(), 1));
+      for (const RouteCalls& calls : top(route.calls, 3))
+        spread(calls.duration, fmt::format("  {} {}", percent(calls.waited.sum() / total), calls.target));
+      if (!route.calls.empty())
+        line("{:73}  {} outside any call", "", percent(static_cast<double>(route.remainder) / total));
+    }
+    for (const Route& route : top(one.requests.routes, 3))
+      waterfall(route.name, route.slowest.front(), one.start);
+  }
+
+  void waterfall(const std::string& route, const SlowRequest& slow, Timestamp start) {
+    if (slow.steps.empty() && slow.logs.empty()) return;
+    heading("The slowest {}: {} at +{:.3f}s, status {}, {}{}", route, format_duration(slow.interval.length),
+            std::max(ratio(slow.interval.start - start, second), 0.0), slow.status,
+            counted(slow.calls, "call"), slow.trace_id.empty() ? "" : ", trace " + slow.trace_id);
+    for (const SlowRequest::Step& step : top(slow.steps, 10))
+      line("  {} {:>9}  {}", waterfall_bar(step.interval, slow.interval),
+           format_duration(step.interval.length), step.target);
+    for (const LogLine& said : slow.logs)
+      line("  {} {:>9}  {}", waterfall_bar({said.time, 0}, slow.interval), "", describe_log(said));
   }
 
   void thread_groups(const std::vector<ThreadGroup>& groups) {
@@ -283,6 +332,7 @@ class TextView {
     if (is_brief) return;
     if (!one.caveats.empty()) heading("Limits of these figures");
     for (const Note& caveat : one.caveats) paragraph("  ", caveat.text);
+    requests(one);
     thread_groups(one.thread_groups);
     snapshots(one.snapshots, one.start);
     cpu(one.cpu);

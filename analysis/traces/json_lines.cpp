@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/events/log_arguments.hpp"
+#include "analysis/events/requests.hpp"
 #include "analysis/events/stack_depth.hpp"
 #include "nettrace/limits.hpp"
 
@@ -137,7 +139,27 @@ void JsonLineWriter::write_fields(const nettrace::Event& event, const Layout& la
     return out_.raw(R"(},"undecoded":true)");
   }
   auto value = payload_.values().begin();
-  for (const Member& member : layout.members) write_value(member, value);
+  const bool is_log = is_log_record(*event.type);
+  for (const Member& member : layout.members) {
+    if (is_log && value->field->name == "arguments" && value->is_text()) {
+      out_.raw(member.key);
+      write_log_arguments((value++)->as_text());
+    } else {
+      write_value(member, value);
+    }
+  }
+  out_.raw('}');
+}
+
+void JsonLineWriter::write_log_arguments(const std::string& json) {
+  out_.raw('{');
+  std::string_view separator;
+  for (const auto& [name, text] : parse_log_arguments(json)) {
+    out_.raw(std::exchange(separator, ","));
+    out_.string(name);
+    out_.raw(':');
+    out_.string(text);
+  }
   out_.raw('}');
 }
 

@@ -43,6 +43,7 @@ class JsonLineWriter {
   void write_time(UtcTime time);
   void write_fields(const nettrace::Event& event, const Layout& layout);
   void write_value(const Member& member, ValueIterator& value);
+  void write_log_arguments(const std::string& json);
   void write_scalar(const nettrace::Value& value);
   void write_stack(const nettrace::Event& event);
   void write_activity(const nettrace::Event& event);

@@ -9,6 +9,7 @@ std::vector<Command> all_commands() {
   commands.push_back(heap_command());
   commands.push_back(core_command());
   commands.push_back(record_command());
+  commands.push_back(logs_command());
   commands.push_back(info_command());
   commands.push_back(convert_command());
   commands.push_back(report_command());

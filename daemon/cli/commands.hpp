@@ -12,6 +12,7 @@ Command stacks_command();
 Command heap_command();
 Command core_command();
 Command record_command();
+Command logs_command();
 Command info_command();
 Command convert_command();
 Command report_command();

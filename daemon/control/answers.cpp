@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "daemon/control/capture_reply.hpp"
+#include "daemon/control/logs_reply.hpp"
 #include "daemon/control/stacks_reply.hpp"
 #include "daemon/control/wording.hpp"
 
@@ -45,6 +46,13 @@ io::Task<ControlReply> answer(Operations& operations, ControlRequest request) {
     case reload: {
       const Result<Operations::Reloaded> reloaded = co_await operations.reload();
       co_return reply_with(reloaded, request);
+    }
+    case logs: {
+      Result<LogQuery> query = log_query_of(request);
+      if (!query) co_return logs_reply(query.error(), request.json);
+      io::Task<LogResult> asking = operations.logs(std::move(*query));
+      const LogResult result = co_await std::move(asking);
+      co_return logs_reply(result, request.json);
     }
     case stacks: {
       io::Task<StacksResult> taking = operations.stacks(request.process);

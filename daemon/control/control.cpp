@@ -19,7 +19,7 @@ constexpr Nanos client_timeout = 5 * second;
 constexpr Nanos daemon_timeout = 30 * second;
 
 constexpr auto verb_names = std::to_array<std::string_view>(
-    {"status", "processes", "reload", "start", "dump", "fire", "stacks", "heap", "core"});
+    {"status", "processes", "reload", "start", "dump", "fire", "stacks", "heap", "core", "logs"});
 
 std::string to_line(const nlohmann::json& message) {
   return message.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
@@ -91,14 +91,18 @@ Result<ControlRequest> parse_control_request(std::string_view line) {
 }
 
 std::string encode(const ControlReply& reply) {
-  return to_line({{"exit", reply.exit_status}, {"output", reply.output}, {"errors", reply.errors}});
+  return to_line({{"exit", reply.exit_status},
+                  {"output", reply.output},
+                  {"errors", reply.errors},
+                  {"more", reply.has_more}});
 }
 
 Result<ControlReply> parse_control_reply(std::string_view line) {
   try {
     const nlohmann::json message = nlohmann::json::parse(line);
     if (!message.at("exit").is_number_integer()) return fail("the answer's exit status is not an integer");
-    return ControlReply{message.at("exit"), message.at("output"), message.at("errors")};
+    return ControlReply{message.at("exit"), message.at("output"), message.at("errors"),
+                        message.value("more", false)};
   } catch (const nlohmann::json::exception& exception) {
     return fail("not an answer of eventpiped's: {}", exception.what());
   }

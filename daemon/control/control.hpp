@@ -7,7 +7,7 @@
 namespace ep::daemon {
 
 struct ControlRequest {
-  enum class Verb : uint8_t { status, processes, reload, start, dump, fire, stacks, heap, core };
+  enum class Verb : uint8_t { status, processes, reload, start, dump, fire, stacks, heap, core, logs };
 
   Verb verb = Verb::status;
   std::string argument;
@@ -23,6 +23,7 @@ struct ControlReply {
   int exit_status = 0;
   std::string output;
   std::vector<std::string> errors;
+  bool has_more = false;  // the client is to ask again
 };
 
 std::string encode(const ControlRequest& request);

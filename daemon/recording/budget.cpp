@@ -13,8 +13,6 @@ constexpr double saved_time = 10.0 * second;
 constexpr double fading_time = 5.0 * second;
 constexpr Budget::Step first_step{200 * millisecond, 20 * millisecond};
 constexpr Nanos shortest_window = 5 * millisecond;
-// A window's events are held until it ends, and a recording holds events for a second at most.
-constexpr Nanos longest_window = 500 * millisecond;
 // A session takes up to 100 ms to stop.
 constexpr Nanos shortest_pause = 200 * millisecond;
 constexpr Nanos longest_pause = 5 * minute;
@@ -23,8 +21,8 @@ constexpr Nanos most_calm = 10 * second;
 
 }  // namespace
 
-size_t Budget::add_lane() {
-  lanes_.emplace_back();
+size_t Budget::add_lane(Nanos cycle) {
+  lanes_.push_back({.cycle = cycle});
   return lanes_.size() - 1;
 }
 
@@ -69,7 +67,8 @@ void Budget::start_sampling(size_t index, Timestamp now) {
   lane.calm = 0;
   // The start of each storm costs more than the budget, so a storm that keeps returning stays sampled longer.
   const bool has_returned = lane.whole_again_at && now - *lane.whole_again_at < minute;
-  lane.calm_needed = has_returned ? std::min(4 * lane.calm_needed, most_calm) : least_calm;
+  lane.calm_needed =
+      has_returned ? std::min(4 * lane.calm_needed, most_calm) : least_calm * lane.cycle / second;
 }
 
 void Budget::end_window(size_t index, Nanos cost, Nanos length, Timestamp now) {
@@ -89,9 +88,10 @@ void Budget::end_window(size_t index, Nanos cost, Nanos length, Timestamp now) {
     lane.whole_again_at = now;
     return;
   }
-  // There is a window about once a second, unless opening the sessions would then be most of the cost.
-  const double for_events = std::max(allowed * second - of_session, of_session);
-  const double longest = std::min(4 * on, 1.0 * longest_window);
+  // The cycle is longer where opening the sessions would otherwise be most of the cost.
+  const auto cycle = static_cast<double>(lane.cycle);
+  const double for_events = std::max(allowed * cycle - of_session, of_session);
+  const double longest = std::min(4 * on * cycle / second, cycle / 2);
   const double window = rate > 0 ? std::clamp(for_events / rate, 1.0 * shortest_window, longest) : longest;
   const double pause = std::clamp(spent / allowed - on, 1.0 * shortest_pause, 1.0 * longest_pause);
   lane.step = {static_cast<Nanos>(pause), static_cast<Nanos>(window)};

@@ -25,7 +25,8 @@ class Budget {
 
   explicit Budget(double share) : share_(share) {}
 
-  size_t add_lane();
+  // While the lane is sampled, it has a window about once in each `cycle`.
+  size_t add_lane(Nanos cycle = second);
   // The app counts as using at least one core, as a quiet app has time to spare.
   void set_busy_cores(double cores);
 
@@ -40,6 +41,7 @@ class Budget {
 
  private:
   struct Lane {
+    Nanos cycle = second;
     std::optional<Step> step;
     std::optional<double> credit;  // absent when it is full
     double recent_cost = 0;        // it fades with time

@@ -12,6 +12,9 @@ namespace {
 constexpr Nanos time_to_enable = 5 * millisecond;
 // If the next window has too few events to stand for an overflow, the overflow is reported as a loss.
 constexpr uint64_t most_overflow_for_event = 10'000;
+// When nobody listens, Entity Framework does not look for listeners again for a second. So a window that is
+// long enough leaves that second out.
+constexpr Nanos time_to_find_listeners = 1050 * millisecond;
 constexpr Nanos time_between_core_measurements = 2 * second;
 
 double times(Nanos longer, Nanos shorter) {
@@ -103,7 +106,10 @@ io::Task<> BudgetedSource::record_window(Nanos length) {
   open_inner();
   while (!inner_->ended() && !is_inner_ready()) co_await wake_.wait();
   if (inner_->ended()) co_return;
-  const Timestamp from = held_from_ = monotonic_now() + time_to_enable;
+  const Timestamp opened_at = monotonic_now();
+  const bool is_long = 2 * length > 3 * time_to_find_listeners;
+  const Timestamp from = held_from_ = opened_at + (is_long ? time_to_find_listeners : time_to_enable);
+  if (is_long) length -= time_to_find_listeners;
   const auto opening_until = [&](Timestamp until) {
     const Nanos stands_for = until - accounted_until_;
     return WindowGate::Opening{from, until, times(stands_for, until - from), stands_for};
@@ -124,7 +130,7 @@ io::Task<> BudgetedSource::record_window(Nanos length) {
   report_overflow();
   accounted_until_ = opening.until;
   held_from_ = never;
-  lane_->budget->end_window(lane_->number, cost, stopped_at - from + time_to_enable, monotonic_now());
+  lane_->budget->end_window(lane_->number, cost, stopped_at - opened_at, monotonic_now());
 }
 
 void BudgetedSource::take_block(const nettrace::BlockPtr& block) {

@@ -28,7 +28,8 @@ Pipeline::Pipeline(AttachmentPtr attachment, const config::Policy& policy, Emit 
     : attachment_(std::move(attachment)),
       process_(attachment_->process),
       stacks_(policy.stacks),
-      emit_(std::move(emit)) {
+      emit_(std::move(emit)),
+      translation_(policy) {
   if (policy.snapshot != config::Snapshot::heap) own_collections_.emplace();
   // A policy that only names providers gets only their events.
   if (!policy.presets.empty()) pauses_marked_until_ = monotonic_now();
@@ -150,16 +151,17 @@ void Pipeline::take(const nettrace::Event& event, Timestamp until) {
   if (event.time >= cut_at_ && !builder_.empty()) flush();
   if (builder_.empty() && names_) cut_at_ = names_->next_reuse_after(event.time);
 
-  const auto gate = gates_.find(merger_.origin());
-  if (gate != gates_.end() && !gate->second->admit(event, builder_)) return;
-
   mark_own_pause(event.time);
   nettrace::Event kept = event;
   if (!stacks_ && event.type->kind != nettrace::Kind::sample) kept.stack = {};
-  const bool rewrites = redactor_ || activities_;
-  if ((rewrites && !rewrite_payload(kept)) || !builder_.add(kept)) {
-    return add_gap({nettrace::GapReason::undecodable, 1, 0});
-  }
+  const bool translates = translation_.looks_at(*event.type);
+  const bool rewrites = redactor_ || activities_ || translates;
+  if (translates && !translation_.before_redaction(kept)) return;
+  if (rewrites && !rewrite_payload(kept)) return add_gap({nettrace::GapReason::undecodable, 1, 0});
+  if (translates) translation_.after_redaction(kept);
+  const auto gate = gates_.find(merger_.origin());
+  if (gate != gates_.end() && !gate->second->admit(kept, builder_)) return;
+  if (!builder_.add(kept)) return add_gap({nettrace::GapReason::undecodable, 1, 0});
   // A snapshot holds its threads' names itself. A report would count each thread that is named here as idle.
   if (std::exchange(last_thread_, event.thread) != event.thread && !analysis::is_thread_stack(*event.type) &&
       threads_.size() < max_named_threads_per_batch) {

@@ -2,6 +2,7 @@
 
 #include "analysis/profile/activity_tracker.hpp"
 #include "daemon/recording/selection.hpp"
+#include "daemon/recording/translation.hpp"
 #include "daemon/recording/window_gate.hpp"
 #include "nettrace/batch.hpp"
 #include "nettrace/block_builder.hpp"
@@ -70,6 +71,7 @@ class Pipeline {
   Emit emit_;
   std::optional<OwnCollectionFilter> own_collections_;  // absent in a heap snapshot's own recording
   Timestamp pauses_marked_until_ = never;
+  Translation translation_;
   std::optional<nettrace::Redactor> redactor_;
   std::optional<analysis::ActivityTracker> activities_;
   nettrace::EncodedEvent sample_;

@@ -70,8 +70,11 @@ void Recording::add_source(Input input) {
     return sources_.add(std::move(input.make));
   }
   if (!budget_) budget_ = std::make_shared<ProcessBudget>(*policy_.budget);
-  const auto lane = std::make_shared<BudgetLane>(BudgetLane{
-      budget_, budget_->add_lane(), *input.event_cost, input.selection, std::move(input.make), input.pool});
+  // A request's calls are known only if they fall in its window, so those windows are fewer and longer.
+  const bool has_requests = input.pool == PoolKey{config::SharedProvider::diagnostic_source};
+  const auto lane = std::make_shared<BudgetLane>(
+      BudgetLane{budget_, budget_->add_lane(has_requests ? 5 * second : second), *input.event_cost,
+                 input.selection, std::move(input.make), input.pool});
   pipeline_.add_input(std::move(input.selection), lane->gate);
   sources_.add(
       [lane, attachment = attachment_] { return std::make_shared<BudgetedSource>(attachment, lane); });

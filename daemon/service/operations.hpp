@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/service/captures.hpp"
+#include "daemon/service/log_followers.hpp"
 #include "daemon/service/stacks.hpp"
 
 namespace ep::daemon {
@@ -23,6 +24,7 @@ class Operations {
   // An empty name means every ring sink.
   io::Task<Outcome> dump(std::string sink);
   io::Task<Outcome> fire(std::string trigger);
+  io::Task<LogResult> logs(LogQuery query) { return log_followers_.ask(std::move(query)); }
   io::Task<StacksResult> stacks(ProcessChoice choice) { return take_stacks(service_, std::move(choice)); }
 
   io::Task<CaptureResult> capture(Capture capture) { return take_capture(service_, std::move(capture)); }
@@ -30,6 +32,7 @@ class Operations {
  private:
   Service& service_;
   Reloader& reloader_;
+  LogFollowers log_followers_{service_};
 };
 
 }  // namespace ep::daemon

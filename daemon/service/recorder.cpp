@@ -207,6 +207,12 @@ Status Recorder::run_once(const config::Policy& policy, const std::string& insta
   return {};
 }
 
+RecordingPtr Recorder::find_unfinished(const std::string& policy) const {
+  const auto found = std::ranges::find_if(
+      unfinished_, [&](const RecordingPtr& one) { return one->policy().name == policy; });
+  return found == unfinished_.end() ? nullptr : *found;
+}
+
 void Recorder::recording_finished(const RecordingPtr& recording, const std::shared_ptr<Tracked>& tracked) {
   const ProcessPtr& process = tracked->process();
   const std::string& name = recording->policy().name;

@@ -53,6 +53,8 @@ class Recorder {
   // Before a dump, of one process or of all: brings its names up to date, and its latest events to the sinks.
   io::Task<> catch_up(std::string instance);
   bool knows(const std::string& instance) const { return processes_.contains(instance); }
+  // A running recording of the policy with this name, or null.
+  RecordingPtr find_unfinished(const std::string& policy) const;
   io::Task<> stop_all(Timestamp deadline);
 
   std::vector<Listed> list() const;

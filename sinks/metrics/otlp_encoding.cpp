@@ -1,9 +1,12 @@
 #include "sinks/metrics/otlp_encoding.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
 
+#include "analysis/events/log_arguments.hpp"
+#include "analysis/events/requests.hpp"
 #include "analysis/events/stack_depth.hpp"
 #include "analysis/metrics/app_text.hpp"
 #include "base/text.hpp"
@@ -25,7 +28,7 @@ namespace by_resource { constexpr Tag resource = 1, attributes = 1, scopes = 2; 
 namespace by_scope { constexpr Tag scope = 1, name = 1, items = 2; }
 namespace key_value { constexpr Tag key = 1, value = 2; }
 namespace any { constexpr Tag text = 1, boolean = 2, integer = 3, real = 4, array = 5, list = 6, bytes = 7, items = 1; }
-namespace record { constexpr Tag time = 1, severity = 2, severity_text = 3, body = 5, attributes = 6, observed = 11, event_name = 12; }
+namespace record { constexpr Tag time = 1, severity = 2, severity_text = 3, body = 5, attributes = 6, trace_id = 9, span_id = 10, observed = 11, event_name = 12; }
 namespace metric { constexpr Tag name = 1, description = 2, unit = 3, gauge = 5, sum = 7, histogram = 9; }
 namespace data { constexpr Tag points = 1, temporality = 2, monotonic = 3; }
 namespace point { constexpr Tag start = 2, time = 3, value = 4, count = 4, sum = 5, buckets = 6, bounds = 7, attributes = 7, histogram_attributes = 9; }
@@ -50,6 +53,11 @@ constexpr auto logger_severities = std::to_array<Severity>(
 constexpr std::string_view logger_provider = "Microsoft-Extensions-Logging";
 
 Severity severity_of(const nettrace::EventType& type, const nettrace::PayloadReader& payload) {
+  if (analysis::is_log_record(type)) {
+    const auto level = std::ranges::find(analysis::log_level_names, payload.text("level")) -
+                       analysis::log_level_names.data();
+    return logger_severities.at(static_cast<size_t>(level) % logger_severities.size());
+  }
   // ILogger sends every message at the level LogAlways, with its own level as a field.
   const nettrace::Value* own_level = type.provider == logger_provider ? payload.find("Level") : nullptr;
   if (own_level != nullptr && own_level->as_unsigned() < logger_severities.size())
@@ -60,6 +68,7 @@ Severity severity_of(const nettrace::EventType& type, const nettrace::PayloadRea
 
 // Empty where the event has no message of its own.
 std::string message_of(const nettrace::EventType& type, const nettrace::PayloadReader& payload) {
+  if (analysis::is_log_record(type)) return payload.text("message");
   if (type.provider == logger_provider) return payload.text("FormattedMessage");
   if (type.kind != nettrace::Kind::exception_thrown || payload.values().empty()) return {};
   return payload.text("ExceptionType") + ": " + payload.text("ExceptionMessage");
@@ -80,6 +89,30 @@ void add_text(pbf_writer& parent, Tag tag, std::string_view key, std::string_vie
 
 void add_integer(pbf_writer& parent, Tag tag, std::string_view key, int64_t number) {
   add_attribute(parent, tag, key, [&](pbf_writer& value) { value.add_int64(any::integer, number); });
+}
+
+// Receivers refuse an id of any other size.
+void add_hex_id(pbf_writer& out, Tag tag, std::string_view hex, size_t size) {
+  if (hex.size() != 2 * size) return;
+  std::string bytes;
+  for (size_t at = 0; at < hex.size(); at += 2) {
+    uint8_t byte = 0;
+    std::from_chars(hex.data() + at, hex.data() + at + 2, byte, 16);
+    bytes += static_cast<char>(byte);
+  }
+  out.add_bytes(tag, bytes);
+}
+
+void add_log_fields(pbf_writer& out, const analysis::LogRecord& log) {
+  add_hex_id(out, record::trace_id, log.trace_id, 16);
+  add_hex_id(out, record::span_id, log.span_id, 8);
+  add_text(out, record::attributes, "category", log.category);
+  add_integer(out, record::attributes, "event_id", log.event_id);
+  for (const auto& [name, text] : analysis::parse_log_arguments(log.arguments))
+    add_text(out, record::attributes, "arguments." + name, text);
+  if (log.exception_type.empty()) return;
+  add_text(out, record::attributes, "exception.type", log.exception_type);
+  add_text(out, record::attributes, "exception.stacktrace", log.exception);
 }
 
 void add_labels(pbf_writer& parent, Tag tag, const metrics::Labels& labels) {
@@ -296,6 +329,7 @@ void LogEncoder::add(const nettrace::Event& event, Nanos utc_offset, std::string
   if (!event.stack.empty())
     add_text(out, record::attributes, exception ? "exception.stacktrace" : "code.stacktrace",
              stack_text(event));
+  if (analysis::is_log_record(type)) return add_log_fields(out, analysis::decode_log_record(event));
   if (exception) {
     add_text(out, record::attributes, "exception.type", payload_.text("ExceptionType"));
     add_text(out, record::attributes, "exception.message", payload_.text("ExceptionMessage"));

@@ -28,6 +28,7 @@ DEFAULT_POLICY = """
 policies:
   runtime: {presets: [gc, thread-pool, jit, counters], budget: 1%%, min_age: 2s, sinks: [disk]}
   stacks: {presets: [contention, exceptions], stacks: true, budget: 1%%, min_age: 2s, sinks: [disk]}
+  requests: {presets: [requests], budget: 0.5%%, min_age: 2s, sinks: [disk]}
   cpu: {cpu: {sampler: %s}, budget: 1%%, min_age: 2s, sinks: [disk]}
   threads: {snapshot: threads, every: 10s, min_age: 2s, sinks: [disk]}
   allocations: {presets: [allocations], stacks: true, budget: 1%%, duration: 3s, every: 10m, min_age: 5s, sinks: [disk]}

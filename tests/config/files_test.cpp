@@ -110,12 +110,12 @@ TEST_CASE("the built-in default has stacks only where they pay, and a rate limit
   const Loaded loaded = parse({builtin_default()}, test_environment());
   const Config config = valid(loaded);
   CHECK(loaded.warnings.empty());
-  CHECK(config.policies.size() == 7);
+  CHECK(config.policies.size() == 8);
   CHECK(config.triggers.size() == 4);
   for (const auto& [name, policy] : config.policies) {
-    CHECK((policy.budget == 0.01 || policy.snapshot));
+    CHECK((policy.budget || policy.snapshot));
     CHECK((policy.min_age >= 2 * second || policy.start == Start::trigger));
-    CHECK(policy.stacks == (name != "runtime" && name != "cpu"));
+    CHECK(policy.stacks == (name != "runtime" && name != "cpu" && name != "requests"));
     CHECK(policy.cpu.has_value() == (name == "cpu"));
   }
   CHECK(std::get<FileSink>(config.sinks.at("disk").settings).directory == "./traces");

@@ -35,13 +35,13 @@ class MadeTrace {
   void thread_created(Nanos at, uint32_t managed_id, uint32_t os_id);
   // One of the runtime's counters, over the second before.
   void counter(Nanos at, const std::string& name, double value, const std::string& field = "Increment");
+  void add(const nettrace::EncodedEvent& event, Nanos at, uint64_t thread, const Methods& stack = {});
 
   // Returns `path`.
   std::string save(const std::string& path, nettrace::Ending ending = nettrace::Ending::stopped,
                    const std::string& dump_reason = "");
 
  private:
-  void add(const nettrace::EncodedEvent& event, Nanos at, uint64_t thread, const Methods& stack = {});
   void add_runtime(uint32_t id, Buffer payload, Nanos at, uint64_t thread, const Methods& stack = {});
   void flush();
 

@@ -21,6 +21,11 @@
  * @typedef {{ms: number, served_request: boolean, assembly_load_ms: Spread, jit_ms: Spread, ready_to_run_ms: Spread,
  *   ready_to_run_methods: number, libraries: number, library_uncertainty_ms: number, steps: Step[],
  *   jit_series: Series, ready_to_run_series: Series}} Startup
+ * @typedef {{at_ms: number, level: string, category: string, message: string}} LogLine
+ * @typedef {{at_ms: number, ms: number, status: number, trace_id: string, call_count: number,
+ *   calls: {target: string, at_ms: number, ms: number}[], logs: LogLine[]}} SlowRequest
+ * @typedef {{route: string, duration_ms: Spread, errors: number, remainder_share: number, slowest: SlowRequest[],
+ *   calls: {target: string, per_request: number, share: number, errors: number, duration_ms: Spread}[]}} Route
  * @typedef {[at: number, ms: number, thread: number, use: TimeCategory, label: number]} Span
  * @typedef {{
  *   pid: number, name: string, runtime: string, start: string, duration_ms: number, observed_ms: number,
@@ -28,6 +33,7 @@
  *   history: ProcessHistory,
  *   findings: Finding[], checks: Check[], missing: {section: string, text: string}[], thread_groups: Group[],
  *   cpu: Profile & {samples: number, estimated: boolean, cores: number, activities: NamedTime[], series: Series},
+ *   requests: Route[],
  *   blocked: Profile & {sampled: boolean}, caveats: {section: string, text: string}[],
  *   gc: {collections: number, generations: number[], reasons: {name: string, count: number}[], pause_ms: Spread,
  *     suspend_ms: Spread, collect_ms: Spread, other_pause_ms: Spread, series: Series, heap_series: Series},

@@ -220,6 +220,45 @@ function exceptionsSection({ exceptions, exception_series: series }) {
   ];
 }
 
+/** @param {SlowRequest} request */
+function waterfall(request) {
+  /** @param {number} ms */
+  const part = (ms) => `${Math.min(Math.max((100 * ms) / (request.ms || 1), 0), 100)}%`;
+  /** @param {{at_ms: number, ms: number}} call */
+  const bar = (call) => block("wait", { display: "block", height: "8px", minWidth: "2px",
+    marginLeft: part(call.at_ms - request.at_ms), width: part(call.ms) });
+  return element("div", "",
+    element("h3", "", [duration(request.ms), `status ${request.status}`, counted(request.call_count, "call"),
+      request.trace_id && `trace ${request.trace_id}`].filter(Boolean).join(" · ")),
+    ...request.calls.map((call) => element("div", "", element("span", "code", `${duration(call.ms)} ${call.target}`), bar(call))),
+    ...request.logs.map((line) => note(`${line.level} ${line.category}: ${line.message}`)));
+}
+
+/** @param {Route} route */
+function routeDetail(route) {
+  /** @param {number} share */
+  const inPercent = (share) => `${Math.round(100 * share)}%`;
+  return element("div", "",
+    route.calls.length > 0 && table(route.calls, [
+      { title: "call", value: (call) => call.target, show: (call) => element("span", "code", call.target) },
+      figures("of the time", (call) => call.share, inPercent),
+      figures("per request", (call) => call.per_request, String),
+      figures("failed", (call) => call.errors, grouped),
+      ...spreadColumns((call) => call.duration_ms, (call) => call.target, "wait"),
+    ]),
+    note(`${inPercent(route.remainder_share)} of the time is outside any call. The slowest requests:`),
+    ...route.slowest.map(waterfall));
+}
+
+/** @param {Process} process @returns {Child[] | false} */
+function requestsSection({ requests }) {
+  return requests.length > 0 && [table(requests, [
+    { title: "route", value: (route) => route.route, show: (route) => element("span", "code", route.route) },
+    figures("failed", (route) => route.errors, grouped),
+    ...spreadColumns((route) => route.duration_ms, (route) => route.route, "wait"),
+  ], { inside: routeDetail })];
+}
+
 /** @param {Process} process @returns {Child[] | false} */
 function jitSection({ jit }) {
   const background = jit.background_batches > 0

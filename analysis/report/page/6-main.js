@@ -9,6 +9,7 @@ const SECTIONS = [
   ["endpoints", "CPU by endpoint", endpointsSection],
   ["checks", "What was looked for", checksSection],
   ["caveats", "Limits of these figures", caveatsSection],
+  ["requests", "Requests", requestsSection],
   ["threads", "Thread groups", threadsSection],
   ["snapshot", "Threads", snapshotSection],
   ["timeline", "Timeline", timelineSection],

@@ -18,6 +18,11 @@ policies:
     budget: 1%
     min_age: 2s
     sinks: [disk]
+  requests:
+    presets: [requests]
+    budget: 0.5%
+    min_age: 2s
+    sinks: [disk]
   cpu:
     cpu: true
     budget: 1%
