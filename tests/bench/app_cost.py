@@ -99,7 +99,7 @@ class Bench(DaemonBench):
                 run(app, preparation)
             (watched / "policy.yaml").write_text(POLICY % policy)
             daemon = stack.enter_context(self.daemon(watched, *(["-c", "policy.yaml"] if policy else [])))
-            wait_for("the recordings", lambda: self.streaming(watched) == (1 if policy else 3))
+            wait_for("the recordings", lambda: self.streaming(watched) == (1 if policy else 4))
             yield Pair(traced, untraced, daemon)
 
     def idle_row(self, what: str, policy: str, seconds: float, sleepers: int = 0) -> Row:

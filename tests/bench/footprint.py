@@ -71,7 +71,7 @@ class Bench(DaemonBench):
         """Each tool with its own defaults."""
         if tool == "eventpiped":
             with self.daemon(folder) as daemon:
-                wait_for("the default policies", lambda: self.streaming(folder) == 3)
+                wait_for("the default policies", lambda: self.streaming(folder) == 4)
                 yield daemon
             return
         command: Command = [TOOLS / "bin" / tool, "collect", "-p", str(app.process.pid), "-o", "collected"]
