@@ -1,6 +1,7 @@
 #include "analysis/report/heap_view.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <numeric>
 
@@ -110,7 +111,7 @@ nlohmann::ordered_json heap_json(const heap::Summary& summary, size_t max_types)
                               {"bytes", summary.total.bytes}};
   if (summary.problem.empty()) {
     json["time"] = rfc3339(summary.utc);
-    json["pause_ms"] = static_cast<double>(summary.pause / microsecond) / 1000;
+    json["pause_ms"] = std::round(static_cast<double>(summary.pause) / microsecond) / 1000;
     json["free_bytes"] = summary.free_bytes;
     json["pinned_objects"] = summary.pinned_objects;
     json["later_unusable"] = summary.later_problems;

@@ -15,6 +15,7 @@ class JsonText {
   void clear() { size_ = 0; }
 
   [[gnu::always_inline]] void raw(std::string_view text) {
+    if (text.empty()) return;  // its pointer may be null, which memcpy() does not take
     std::memcpy(room(text.size()), text.data(), text.size());
     size_ += text.size();
   }

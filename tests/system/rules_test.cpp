@@ -65,9 +65,9 @@ Json story_of_exit(const analysis::Exit& exit) {
 
 TEST_CASE("throttling names the limit and the use, and follows a spike that causes it") {
   const std::string alone =
-      sole_sentence(throttled_story(20 * millisecond, 20 * millisecond), "cpu_throttling");
-  CHECK(contains(alone, "limit of 0.20 cores throttled it in 90% of the periods for 20s"));
-  CHECK(contains(alone, "used 0.20 cores, in Shop.Tax.Sum"));
+      sole_sentence(throttled_story(10 * millisecond, 10 * millisecond), "cpu_throttling");
+  CHECK(contains(alone, "limit of 0.10 cores throttled it in 90% of the periods for 20s"));
+  CHECK(contains(alone, "used 0.10 cores, in Shop.Tax.Sum"));
   CHECK(contains(sole_sentence(throttled_story(50 * millisecond, 50 * millisecond), "cpu_spike"),
                  "led to CPU throttling at the container's limit of 0.50 cores in 90% of the periods"));
   CHECK(contains(sole_sentence(throttled_story(50 * millisecond, millisecond), "cpu_throttling"),
