@@ -1,6 +1,7 @@
 #include "nettrace/method.hpp"
 
 #include "base/long_names.hpp"
+#include "base/text.hpp"
 
 namespace ep::nettrace {
 namespace {
@@ -26,6 +27,21 @@ void Method::set_names(std::string_view type, std::string_view name, std::string
   append(name);
   name_end_ = static_cast<uint16_t>(text_.size());
   append(signature);
+}
+
+std::string_view Module::assembly_name() const {
+  const std::string_view file = file_name(path);
+  return file.ends_with(".dll") || file.ends_with(".exe") ? file.substr(0, file.rfind('.')) : file;
+}
+
+std::string Module::pdb_build_path() const {
+  Cursor in(payload);
+  in.skip(24);   // its id, its assembly's, and flags
+  in.text16z();  // its path
+  in.text16z();  // that of a native image
+  in.skip(22);   // the runtime's instance, and the PDB's id and age
+  std::string pdb = in.text16z();
+  return in.ok() ? pdb : "";
 }
 
 MethodPtr decode_method(const Event& event) {

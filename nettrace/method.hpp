@@ -39,6 +39,10 @@ struct Module {
   uint64_t id = 0;
   std::string path;
   Buffer payload;  // of its event, which also names its debug symbols
+
+  std::string_view assembly_name() const;
+  // Where its PDB was on the machine that built it, or empty.
+  std::string pdb_build_path() const;
 };
 
 using MethodPtr = std::shared_ptr<const Method>;

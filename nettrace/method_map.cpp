@@ -155,6 +155,18 @@ ModulePtr MethodMap::module(uint64_t id) const {
   return entry == modules_.end() ? nullptr : entry->second;
 }
 
+ModulePtr MethodMap::module_named(std::string_view assembly) const {
+  const std::lock_guard lock(mutex_);
+  const auto entry = std::ranges::find_if(
+      modules_, [&](const auto& candidate) { return candidate.second->assembly_name() == assembly; });
+  return entry == modules_.end() ? nullptr : entry->second;
+}
+
+size_t MethodMap::module_count() const {
+  const std::lock_guard lock(mutex_);
+  return modules_.size();
+}
+
 std::vector<MethodPtr> MethodMap::current_methods() const {
   const std::lock_guard lock(mutex_);
   std::vector<MethodPtr> methods;

@@ -44,6 +44,9 @@ class MethodMap {
   Found find(uint64_t address, Timestamp first, Timestamp last) const;
   Found find(uint64_t address, Timestamp time) const { return find(address, time, time); }
   ModulePtr module(uint64_t id) const;
+  // It looks at every module.
+  ModulePtr module_named(std::string_view assembly) const;
+  size_t module_count() const;
   // Those that have not been freed, by address.
   std::vector<MethodPtr> current_methods() const;
 
@@ -94,6 +97,8 @@ class FrameNamer {
 
   // With no map, every frame is an address.
   explicit FrameNamer(std::shared_ptr<const MethodMap> map) : map_(std::move(map)) {}
+
+  const MethodMap* map() const { return map_.get(); }
 
   // Valid until the next call.
   const Frame& frame(uint64_t address, Timestamp time);

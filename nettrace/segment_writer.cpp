@@ -101,14 +101,19 @@ void SegmentWriter::add_method(const MethodPtr& method, Timestamp time, Buffer& 
     add_own(encode(*entry->second), stream_.latest(), out);
     entry = methods_.erase(entry);
   }
-  if (!modules_.contains(method->module_id)) {
-    if (ModulePtr module = origin_->names->module(method->module_id)) {
-      add_own(encode(*module), time, out);
-      modules_.emplace(method->module_id, std::move(module));
-    }
+  if (!modules_.contains(method->module_id) &&
+      add_module(origin_->names->module(method->module_id), time, out)) {
+    // A report tells the app's code from that of packages by comparing it with the entry assembly.
+    add_module(origin_->names->module_named(origin_->process.name), time, out);
   }
   methods_.emplace(method->start, method);
   add_own(encode(*method), time, out);
+}
+
+bool SegmentWriter::add_module(const ModulePtr& module, Timestamp time, Buffer& out) {
+  if (!module || !modules_.emplace(module->id, module).second) return false;
+  add_own(encode(*module), time, out);
+  return true;
 }
 
 void SegmentWriter::add_late_names(Buffer& out) {

@@ -38,6 +38,8 @@ class SegmentWriter {
   void add_gap(const Gap& gap, Timestamp time, Buffer& out);
   bool add_name(uint64_t address, Timestamp first, Timestamp last, Buffer& out);
   void add_method(const MethodPtr& method, Timestamp time, Buffer& out);
+  // False if it is null or already written.
+  bool add_module(const ModulePtr& module, Timestamp time, Buffer& out);
   void write_all_names(Buffer& out);
 
   OriginPtr origin_;

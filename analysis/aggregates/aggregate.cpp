@@ -180,14 +180,16 @@ Status collect(Aggregates& result, const analysis::TracedProcess& process, analy
 
 }  // namespace
 
-Result<std::vector<Aggregates>> aggregate(const analysis::Traces& traces, const analysis::TimeRange& range,
-                                          analysis::Progress* progress, uint64_t spare_memory) {
+Result<std::vector<Aggregates>> aggregate(const analysis::Traces& traces, const AnalysisOptions& options) {
+  const analysis::TimeRange& range = options.range;
+  analysis::Progress* progress = options.progress;
   if (progress != nullptr) progress->begin("analysing", traces.size);
   std::vector<Aggregates> results;
   for (const analysis::TracedProcess& process : with_other_tools_joined(traces.processes)) {
     Aggregates result = describe_process(process, range);
     if (result.files == 0) continue;
-    if (auto summary = heap::summarize_snapshots(process, range, spare_memory))
+    result.own_code = analysis::OwnCode(process.identity.name, options.own_code);
+    if (auto summary = heap::summarize_snapshots(process, range, options.spare_memory))
       result.heap = std::make_shared<heap::Summary>(std::move(*summary));
     const analysis::TracedProcess recorded = heap::without_snapshots(process);
     if (const Status filled = collect(result, recorded, {.range = range, .progress = progress}); !filled)

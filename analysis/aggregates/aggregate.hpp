@@ -5,11 +5,15 @@
 
 namespace ep::report {
 
-// Reads the traces once. There is one result for each process that has events in `range`, in order of time.
-// A heap snapshot is analysed only if that fits in `spare_memory`.
+struct AnalysisOptions {
+  analysis::TimeRange range;
+  analysis::Progress* progress = nullptr;
+  uint64_t spare_memory = UINT64_MAX;  // a heap snapshot is analysed only if that fits in it
+  std::vector<std::string> own_code;   // globs
+};
+
+// Reads the traces once. There is one result for each process that has events in the range, in order of time.
 Result<std::vector<Aggregates>> aggregate(const analysis::Traces& traces,
-                                          const analysis::TimeRange& range = {},
-                                          analysis::Progress* progress = nullptr,
-                                          uint64_t spare_memory = UINT64_MAX);
+                                          const AnalysisOptions& options = {});
 
 }  // namespace ep::report

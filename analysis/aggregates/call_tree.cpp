@@ -14,12 +14,14 @@ namespace {
 
 constexpr size_t max_tree_nodes = 400'000;
 constexpr unsigned known_stack_bits = 16;
-constexpr size_t max_shown_frames = 16;
+constexpr size_t usual_shown_frames = 16;
+constexpr size_t max_shown_frames = 48;
 constexpr std::string_view unnamed_code = "(unnamed code)";
 
 }  // namespace
 
-CallTree::CallTree(Names& names) : names_(names), nodes_(1) {}
+CallTree::CallTree(Names& names, analysis::OwnCode& own_code)
+    : names_(names), own_code_(own_code), nodes_(1) {}
 
 StackId CallTree::intern(const nettrace::Event& event, nettrace::FrameNamer& namer, const void* source) {
   if (event.stack.empty()) return 0;
@@ -38,7 +40,7 @@ StackId CallTree::intern(const nettrace::Event& event, nettrace::FrameNamer& nam
 CallTree::Known CallTree::resolve(const nettrace::Event& event, nettrace::FrameNamer& namer) {
   Known known;
   if (analysis::is_cut(event.stack)) {
-    known.stack = child(0, names_.intern(analysis::cut_stack_frame), false).value_or(0);
+    known.stack = child(0, names_.intern(analysis::cut_stack_frame)).value_or(0);
     nodes_[known.stack].is_cut = known.stack != 0;
   }
   for (size_t index = event.stack.size(); index-- > 0;) {
@@ -52,8 +54,7 @@ CallTree::Known CallTree::resolve(const nettrace::Event& event, nettrace::FrameN
     const std::string_view library = found.mapping ? file_name(found.mapping->path) : unnamed_code;
     const NameId name = names_.intern(found.method ? std::string_view(frame.text) : library);
     if (!found.method && name == nodes_[known.stack].name) continue;
-    const std::optional<StackId> deeper =
-        child(known.stack, name, found.method && !found.method->is_native());
+    const std::optional<StackId> deeper = child(known.stack, name, found.method.get(), namer.map());
     if (!deeper) break;
     known.stack = *deeper;
   }
@@ -64,7 +65,39 @@ CallTree::Known CallTree::resolve(const nettrace::Event& event, nettrace::FrameN
   return known;
 }
 
-std::optional<StackId> CallTree::child(StackId parent, NameId name, bool managed) {
+void CallTree::describe_managed(Node& node) const {
+  const std::string& text = names_[node.name];
+  const bool is_app = node.owner == analysis::Owner::app;
+  const bool is_entry = node.entry == Names::none && !only_starts_threads(text);
+  if (is_entry) node.entry = node.name;
+  if (is_app && node.site_is_app && node.site != node.name) {
+    // The method above one that is resumed after an await has completed its task, and is not its caller.
+    const bool is_resumed =
+        names_[nodes_[node.parent].name].find("AsyncStateMachineBox") != std::string::npos;
+    node.caller = is_resumed ? Names::none : node.site;
+  }
+  if (is_app || node.callee == Callee::none) node.callee = managed_callee(text);
+  if (is_app || is_entry || (!node.site_is_app && !is_mechanism(text))) node.site = node.name;
+  node.site_is_app = node.site_is_app || is_app;
+  node.in_work_item = node.in_work_item || text.starts_with("System.Threading.ThreadPoolWorkQueue.Dispatch");
+  node.in_runtime = false;
+  // A stub does the work of the method that has called it.
+  if (text.find("IL_STUB") == std::string::npos) node.work = work_asked_by(text);
+}
+
+void CallTree::describe_native(Node& node, std::string_view library) const {
+  const std::string& text = names_[node.name];
+  if (const Callee callee = native_callee(text); callee == Callee::jit) {
+    if (node.callee == Callee::allocator) node.callee = callee;
+  } else if (node.callee == Callee::none && !is_mechanism(names_[nodes_[node.parent].name])) {
+    node.callee = callee;
+  }
+  node.in_runtime = node.in_runtime || is_runtime_library(library);
+  if (const RuntimeWork work = work_of_native_frame(text); work != RuntimeWork::other) node.work = work;
+}
+
+std::optional<StackId> CallTree::child(StackId parent, NameId name, const nettrace::Method* method,
+                                       const nettrace::MethodMap* map) {
   const uint64_t key = uint64_t{parent} << 32 | name;
   if (const auto entry = children_.find(key); entry != children_.end()) return entry->second;
   if (nodes_.size() >= max_tree_nodes) return std::nullopt;
@@ -72,28 +105,22 @@ std::optional<StackId> CallTree::child(StackId parent, NameId name, bool managed
   Node node = nodes_[parent];
   node.parent = parent;
   node.name = name;
-  if (managed) {
-    const std::string& text = names_[name];
-    const bool is_app = !is_framework(text);
-    const bool is_entry = node.entry == Names::none && !only_starts_threads(text);
-    if (is_entry) node.entry = name;
-    if (is_app && node.site_is_app && node.site != name) {
-      // The method above one that is resumed after an await has completed its task, and is not its caller.
-      const bool is_resumed = names_[nodes_[parent].name].find("AsyncStateMachineBox") != std::string::npos;
-      node.caller = is_resumed ? Names::none : node.site;
-    }
-    if (is_app || node.callee == Callee::none) node.callee = managed_callee(text);
-    if (is_app || is_entry || (!node.site_is_app && !is_mechanism(text))) node.site = name;
-    node.site_is_app = node.site_is_app || is_app;
-    node.in_work_item =
-        node.in_work_item || text.starts_with("System.Threading.ThreadPoolWorkQueue.Dispatch");
-  } else if (const Callee callee = native_callee(names_[name]); callee == Callee::jit) {
-    if (node.callee == Callee::allocator) node.callee = callee;
-  } else if (node.callee == Callee::none && !is_mechanism(names_[nodes_[parent].name])) {
-    node.callee = callee;
+  node.owner = own_code_.learn(names_[name], method, map);
+  if (method != nullptr && !method->is_native()) {
+    describe_managed(node);
+  } else {
+    const nettrace::ModulePtr module = method == nullptr ? nullptr : map->module(method->module_id);
+    describe_native(node, module ? file_name(module->path) : std::string_view(names_[name]));
   }
   nodes_.push_back(node);
   return children_[key] = static_cast<StackId>(nodes_.size() - 1);
+}
+
+StackId CallTree::with_work(StackId stack, RuntimeWork work) {
+  const std::string& library = names_[nodes_[stack].name];
+  if (!is_runtime_library(library)) return stack;
+  const std::string name = fmt::format("{} ({})", library, runtime_work_names.at(static_cast<size_t>(work)));
+  return child(nodes_[stack].parent, names_.intern(name)).value_or(stack);
 }
 
 std::vector<std::string> CallTree::frames(StackId stack) const {
@@ -105,59 +132,79 @@ std::vector<std::string> CallTree::frames(StackId stack) const {
   };
   while (stack != 0 && is_inside_mechanism(nodes_[stack])) stack = nodes_[stack].parent;
   std::vector<std::string> texts;
-  for (; stack != 0 && texts.size() < max_shown_frames; stack = nodes_[stack].parent)
+  size_t shown = 0;
+  StackId rest = 0;
+  for (; stack != 0 && texts.size() < max_shown_frames; stack = nodes_[stack].parent) {
     texts.push_back(names_[nodes_[stack].name]);
-  if (nodes_[stack].is_cut) texts.emplace_back(analysis::cut_stack_frame);
+    if (texts.size() > usual_shown_frames && nodes_[stack].owner != analysis::Owner::app) continue;
+    shown = texts.size();
+    rest = nodes_[stack].parent;
+  }
+  texts.resize(shown);
+  if (nodes_[rest].is_cut) texts.emplace_back(analysis::cut_stack_frame);
   return texts;
 }
 
-std::vector<MethodTime> CallTree::top_methods(const std::vector<Nanos>& times, Blame self) const {
+std::vector<MethodTime> CallTree::top_methods(const StackTimes& stacks, Blame self) const {
   struct Sum {
     NameId name = Names::none;
     Nanos self = 0;
     Nanos total = 0;
+    uint64_t self_samples = 0;
+    uint64_t total_samples = 0;
     StackId counted_for = 0;  // so that a recursive method counts once in a stack
   };
+  const std::vector<Nanos>& times = stacks.times();
   std::vector<Sum> sums(names_.size());
   for (StackId stack = 1; stack < times.size(); ++stack) {
-    if (times[stack] == 0) continue;
+    if (times[stack] == 0 || (self == Blame::app && !nodes_[stack].site_is_app)) continue;
     // Unnamed code is mostly a stub, so its time goes to its caller.
     const bool is_unnamed = names_[nodes_[stack].name] == unnamed_code && nodes_[stack].parent != 0;
     const Node& leaf = nodes_[is_unnamed ? nodes_[stack].parent : stack];
-    accumulate(sums[self == Blame::site && leaf.site != Names::none ? leaf.site : leaf.name].self,
-               times[stack]);
+    Sum& blamed = sums[self != Blame::innermost && leaf.site != Names::none ? leaf.site : leaf.name];
+    accumulate(blamed.self, times[stack]);
+    blamed.self_samples += stacks.counts()[stack];
     for (StackId frame = stack; frame != 0; frame = nodes_[frame].parent) {
+      if (self == Blame::app && nodes_[frame].owner != analysis::Owner::app) continue;
       Sum& sum = sums[nodes_[frame].name];
       sum.name = nodes_[frame].name;
-      if (std::exchange(sum.counted_for, stack) != stack) accumulate(sum.total, times[stack]);
+      if (std::exchange(sum.counted_for, stack) == stack) continue;
+      accumulate(sum.total, times[stack]);
+      sum.total_samples += stacks.counts()[stack];
     }
   }
   std::erase_if(sums, [](const Sum& sum) { return sum.total == 0; });
   keep_largest(sums, [](const Sum& sum) { return std::pair(sum.self, sum.total); });
   std::vector<MethodTime> methods;
   methods.reserve(sums.size());
-  for (const Sum& sum : sums) methods.push_back({names_[sum.name], sum.self, sum.total});
+  for (const Sum& sum : sums)
+    methods.push_back({names_[sum.name], sum.self, sum.total, sum.self_samples, sum.total_samples});
   return methods;
 }
 
 Profile CallTree::profile(const StackTimes& stacks, Blame self) const {
   std::vector<Nanos> totals = stacks.times();
   if (totals.empty()) return {};
-  for (size_t stack = totals.size() - 1; stack > 0; --stack)
+  std::vector<uint64_t> samples = stacks.counts();
+  for (size_t stack = totals.size() - 1; stack > 0; --stack) {
     accumulate(totals[nodes_[stack].parent], totals[stack]);
+    samples[nodes_[stack].parent] += samples[stack];
+  }
 
   // Names are copied only for the nodes that are heavy enough to be in the flame graph.
   std::vector<Nanos> heaviest = totals;
   keep_largest(heaviest, std::identity{}, max_flame_nodes);
   const Nanos lightest = std::max<Nanos>(heaviest.back(), 1);
-  FlameGraph flame{{.name = "all", .total = totals.front()}};
+  FlameGraph flame{{.name = "all", .total = totals.front(), .samples = samples.front()}};
   std::vector<uint32_t> places(totals.size());
   for (size_t stack = 1; stack < totals.size(); ++stack) {
     if (totals[stack] < lightest) continue;
     places[stack] = static_cast<uint32_t>(flame.size());
-    flame.push_back({places[nodes_[stack].parent], names_[nodes_[stack].name], totals[stack]});
+    const Node& node = nodes_[stack];
+    flame.push_back({places[node.parent], names_[node.name], totals[stack], 0, samples[stack], node.owner});
   }
-  return {totals.front(), heaviest_first(std::move(flame)), top_methods(stacks.times(), self)};
+  return {totals.front(), heaviest_first(std::move(flame)), top_methods(stacks, self),
+          top_methods(stacks, Blame::app)};
 }
 
 }  // namespace ep::report

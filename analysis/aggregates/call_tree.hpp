@@ -2,6 +2,7 @@
 
 #include "analysis/aggregates/model.hpp"
 #include "analysis/aggregates/names.hpp"
+#include "analysis/aggregates/runtime_work.hpp"
 #include "nettrace/method_map.hpp"
 
 namespace ep::report {
@@ -9,17 +10,23 @@ namespace ep::report {
 // A whole stack, as the node of its innermost frame. 0 is the empty stack.
 using StackId = uint32_t;
 
-// Time for each stack.
+// Time for each stack, and the number of samples or events that it comes from.
 class StackTimes {
  public:
   void add(StackId stack, Nanos time) {
-    if (stack >= times_.size()) times_.resize(stack + 1);
+    if (stack >= times_.size()) {
+      times_.resize(stack + 1);
+      counts_.resize(stack + 1);
+    }
     accumulate(times_[stack], time);
+    ++counts_[stack];
   }
   const std::vector<Nanos>& times() const { return times_; }
+  const std::vector<uint64_t>& counts() const { return counts_; }
 
  private:
   std::vector<Nanos> times_;
+  std::vector<uint64_t> counts_;
 };
 
 // All the stacks of a process, by method name. Past its limit a new stack loses its innermost frames.
@@ -32,6 +39,9 @@ class CallTree {
     NameId entry = Names::none;    // what the thread was started to run
     NameId caller = Names::none;   // the app's method above `site`
     Callee callee = Callee::none;  // the outermost known one below `site`
+    analysis::Owner owner = analysis::Owner::framework;
+    RuntimeWork work = RuntimeWork::other;  // by the frames from the innermost managed one down
+    bool in_runtime = false;                // one of those is in the runtime's own libraries
     bool site_is_app = false;
     bool waits = true;  // whether a thread that is sampled here is blocked
     bool waits_outside_managed_code = true;
@@ -39,15 +49,18 @@ class CallTree {
     bool throws_captured = false;  // an exception that is thrown here comes from an await
     bool is_cut = false;           // its outermost frames are missing
   };
-  enum class Blame : uint8_t { innermost, site };
+  enum class Blame : uint8_t { innermost, site, app };
 
-  explicit CallTree(Names& names);
+  CallTree(Names& names, analysis::OwnCode& own_code);
 
   // `source` identifies the namer in the cache, because each file's namer may name an address differently.
   StackId intern(const nettrace::Event& event, nettrace::FrameNamer& namer, const void* source);
   const Node& operator[](StackId stack) const { return nodes_[stack]; }
 
-  // Innermost first, and only the first few.
+  // If the stack ends in one of the runtime's libraries without a symbol, adds the work to that frame's name.
+  StackId with_work(StackId stack, RuntimeWork work);
+
+  // Innermost first. A long stack ends after the last of the app's methods that is not too far out.
   std::vector<std::string> frames(StackId stack) const;
   Profile profile(const StackTimes& stacks, Blame self) const;
 
@@ -60,10 +73,15 @@ class CallTree {
   };
 
   Known resolve(const nettrace::Event& event, nettrace::FrameNamer& namer);
-  std::optional<StackId> child(StackId parent, NameId name, bool managed);
-  std::vector<MethodTime> top_methods(const std::vector<Nanos>& times, Blame self) const;
+  // `method` and `map` may be null.
+  std::optional<StackId> child(StackId parent, NameId name, const nettrace::Method* method = nullptr,
+                               const nettrace::MethodMap* map = nullptr);
+  void describe_managed(Node& node) const;
+  void describe_native(Node& node, std::string_view library) const;
+  std::vector<MethodTime> top_methods(const StackTimes& stacks, Blame self) const;
 
   Names& names_;
+  analysis::OwnCode& own_code_;
   std::vector<Node> nodes_;
   std::unordered_map<uint64_t, StackId> children_;  // by parent and name
   std::vector<Known> known_;                        // a cache, by hash

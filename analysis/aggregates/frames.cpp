@@ -69,20 +69,4 @@ Callee native_callee(std::string_view name) {
   return allocates ? Callee::allocator : Callee::none;
 }
 
-std::string as_in_source(const std::string& method) {
-  const size_t type_end = std::min(method.find("+<"), method.find(".<"));
-  if (type_end == std::string::npos) return method;
-  // "<>c" and its like are classes of closures, and have no name between their brackets.
-  size_t open = method.find('<', type_end);
-  while (open != std::string::npos && (method[open + 1] == '<' || method[open + 1] == '>'))
-    open = method.find('<', open + 1);
-  const size_t close = method.find('>', open);
-  if (close == std::string::npos) return method;
-  std::string name = method.substr(0, type_end) + "." + method.substr(open + 1, close - open - 1);
-  const size_t local = method.find(">g__", close);
-  const size_t local_end = method.find('|', local);
-  if (local_end != std::string::npos) name += "." + method.substr(local + 4, local_end - local - 4);
-  return name;
-}
-
 }  // namespace ep::report

@@ -5,7 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "analysis/profile/framework.hpp"
+#include "analysis/names/framework.hpp"
+#include "analysis/names/spelling.hpp"
 
 namespace ep::report {
 
@@ -26,17 +27,14 @@ enum class Callee : uint8_t {
   jit,
 };
 
-using analysis::is_framework;
+using analysis::as_in_source;
 using analysis::is_mechanism;
+using analysis::type_display;
 
 bool only_starts_threads(std::string_view name);
 
 Callee managed_callee(std::string_view name);
 // `name` is a symbol, or the file of a library that has none.
 Callee native_callee(std::string_view name);
-
-// The method that a lambda or a state machine is written in: "Shop.Jobs+<Start>d__3.MoveNext" gives
-// "Shop.Jobs.Start". A local function follows its method, as in "Shop.Jobs.Start.Retry".
-std::string as_in_source(const std::string& method);
 
 }  // namespace ep::report

@@ -13,6 +13,7 @@
 #include "analysis/aggregates/series.hpp"
 #include "analysis/aggregates/snapshots.hpp"
 #include "analysis/events/system_events.hpp"
+#include "analysis/names/own_code.hpp"
 #include "nettrace/own_events.hpp"
 
 namespace ep::heap {
@@ -32,6 +33,13 @@ constexpr size_t index_of(TimeCategory category) {
 struct Tally {
   std::string name;
   int64_t amount = 0;
+};
+
+// CPU time, and the number of samples that it rests on.
+struct SampledTime {
+  std::string name;
+  Nanos time = 0;
+  uint64_t samples = 0;
 };
 
 // What one of the runtime's counters added up to. Counters are cheap, so they stay on when events are
@@ -73,10 +81,12 @@ struct AllocationSite {
   std::string method;
   std::vector<std::string> stack;
   int64_t bytes = 0;
+  uint64_t samples = 0;
 };
 
 struct AllocationSection {
   int64_t bytes = 0;
+  uint64_t samples = 0;
   Nanos observed = 0;
   bool is_scaled = false;      // some were recorded in windows under a budget, so the figures are estimates
   bool may_be_skewed = false;  // the ticks name objects both under and over 8 KiB
@@ -182,6 +192,8 @@ struct FlameNode {
   std::string name;
   Nanos total = 0;
   Nanos baseline = 0;  // in a differential graph
+  uint64_t samples = 0;
+  analysis::Owner owner = analysis::Owner::framework;
 };
 using FlameGraph = std::vector<FlameNode>;
 
@@ -189,12 +201,15 @@ struct MethodTime {
   std::string method;
   Nanos self = 0;
   Nanos total = 0;
+  uint64_t self_samples = 0;
+  uint64_t total_samples = 0;
 };
 
 struct Profile {
   Nanos total = 0;
   FlameGraph flame;
   std::vector<MethodTime> methods;
+  std::vector<MethodTime> own_methods;  // `self` includes the code that is not the app's and that it calls
 };
 
 struct CpuSection {
@@ -202,7 +217,8 @@ struct CpuSection {
   bool estimated = false;  // without a CPU clock, all time outside known waits counts as CPU time
   Nanos observed = 0;
   Profile profile;
-  std::vector<Tally> activities;
+  std::vector<SampledTime> activities;
+  std::vector<SampledTime> runtime_work;  // the time in the runtime's native code
   Series series;
 };
 
@@ -300,6 +316,7 @@ struct Aggregates {
   std::optional<Timestamp> vanished_at;  // when it ended without finishing its event stream
   std::optional<analysis::Exit> exit;    // what the daemon found out about that
 
+  analysis::OwnCode own_code;
   std::vector<ThreadGroup> thread_groups;
   SnapshotSection snapshots;
   CpuSection cpu;

@@ -37,6 +37,7 @@ struct Thread {
   bool forced_collection = false;                   // whether it asked for the latest one that it began
   uint64_t latest_lock = 0;                         // that it was seen to hold
   std::optional<Timestamp> suspending_since;        // for a reason other than a collection
+  Timestamp last_throw = 0;
   Timestamp last_sample = 0;
   StackId last_sampled_wait = 0;  // 0 if it ran at its last wall-time sample
 };

@@ -23,7 +23,7 @@ struct Workspace {
   const analysis::Coverage& coverage;
   analysis::Duplicates duplicates{process};
   Names names;
-  CallTree tree{names};
+  CallTree tree{names, result.own_code};
   Threads threads{result.start, result.end};
   TimelineBuilder timeline;
   LockOwners lock_owners;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "analysis/aggregates/aggregate.hpp"
 #include "analysis/findings/causes.hpp"
 #include "analysis/findings/checks.hpp"
 #include "analysis/findings/notes.hpp"
@@ -26,9 +25,8 @@ ProcessReport diagnose(Aggregates process) {
   return {std::move(process), std::move(findings), std::move(missing), std::move(caveats), std::move(checks)};
 }
 
-Result<std::vector<ProcessReport>> analyze(const analysis::Traces& traces, const analysis::TimeRange& range,
-                                           analysis::Progress* progress, uint64_t spare_memory) {
-  auto processes = aggregate(traces, range, progress, spare_memory);
+Result<std::vector<ProcessReport>> analyze(const analysis::Traces& traces, const AnalysisOptions& options) {
+  auto processes = aggregate(traces, options);
   if (!processes) return processes.error();
   std::vector<ProcessReport> reports;
   reports.reserve(processes->size());

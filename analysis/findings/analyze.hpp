@@ -1,7 +1,7 @@
 #pragma once
 
+#include "analysis/aggregates/aggregate.hpp"
 #include "analysis/findings/finding.hpp"
-#include "analysis/traces/trace_files.hpp"
 
 namespace ep::report {
 
@@ -15,10 +15,8 @@ struct ProcessReport : Aggregates {
 // Applies every rule.
 ProcessReport diagnose(Aggregates process);
 
-// One report for each process that has events in `range`: those with findings first, then in order of time.
+// One report for each process that has events in the range: those with findings first, then in order of time.
 Result<std::vector<ProcessReport>> analyze(const analysis::Traces& traces,
-                                           const analysis::TimeRange& range = {},
-                                           analysis::Progress* progress = nullptr,
-                                           uint64_t spare_memory = UINT64_MAX);
+                                           const AnalysisOptions& options = {});
 
 }  // namespace ep::report

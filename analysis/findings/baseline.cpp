@@ -86,30 +86,24 @@ Change::Verdict verdict_of(double before, double after, double floor) {
 }
 
 FlameGraph cpu_difference(const Runs& before, const Runs& after) {
-  FlameGraph merged{{.name = "all"}};
-  std::map<std::pair<uint32_t, std::string_view>, uint32_t> children;
+  FlameSum merged;
   for (const auto& [runs, field] :
        {std::pair{&after, &FlameNode::total}, std::pair{&before, &FlameNode::baseline}}) {
     Nanos observed = 0;
     for (const ProcessReport* run : *runs) accumulate(observed, run->cpu.observed);
     for (const ProcessReport* run : *runs) {
       std::vector<uint32_t> places;
-      for (const FlameNode& node : run->cpu.profile.flame) {
-        uint32_t place = 0;
-        if (!places.empty()) {
-          const uint32_t parent = places[node.parent];
-          const auto [child, is_new] =
-              children.try_emplace({parent, node.name}, static_cast<uint32_t>(merged.size()));
-          if (is_new) merged.push_back({.parent = parent, .name = node.name});
-          place = child->second;
-        }
+      // Readable names have none of the compiler's numbers, which shift from build to build.
+      for (const FlameNode& node : readable(run->cpu.profile.flame)) {
+        const uint32_t place = places.empty() ? 0 : merged.child(places[node.parent], node.name, node.owner);
         places.push_back(place);
+        merged[place].samples += node.samples;
         merged[place].*field += static_cast<Nanos>(std::min(ratio(node.total, observed), 1e6) * second);
       }
     }
   }
-  if (merged.front().total == 0 || merged.front().baseline == 0) return {};
-  return heaviest_first(std::move(merged));
+  if (merged[0].total == 0 || merged[0].baseline == 0) return {};
+  return merged.take();
 }
 
 std::vector<GrownSite> grown_allocation_sites(const Runs& before, const Runs& after) {
@@ -121,7 +115,7 @@ std::vector<GrownSite> grown_allocation_sites(const Runs& before, const Runs& af
     if (observed == 0) return {};
     for (const ProcessReport* run : *runs) {
       for (const AllocationSite& site : run->allocations.sites) {
-        const GrownSite unseen{site.type, as_in_source(site.method)};
+        const GrownSite unseen{type_display(site.type), as_in_source(site.method)};
         GrownSite& entry = sites.try_emplace({unseen.type, unseen.method}, unseen).first->second;
         entry.*field += ratio(site.bytes, observed) * second;
       }

@@ -42,7 +42,7 @@ std::string describe_native_frame(const std::string& frame) {
 
 }  // namespace
 
-CrashStack read_crash_stack(const std::vector<std::string>& frames) {
+CrashStack read_crash_stack(const std::vector<std::string>& frames, const analysis::OwnCode& own_code) {
   constexpr size_t max_shown = 16;
   CrashStack stack;
   const auto managed = std::ranges::find_if_not(frames, is_native_crash_frame);
@@ -55,8 +55,7 @@ CrashStack read_crash_stack(const std::vector<std::string>& frames) {
     const std::string name = without_arguments(*frame);
     if (stack.frames.size() < max_shown) stack.frames.push_back(name);
     if (!stack.method.empty()) {
-      const bool is_own = !is_framework(name) && !name.starts_with("0x");
-      if (stack.caller.empty() && is_own && as_in_source(name) != stack.method)
+      if (stack.caller.empty() && own_code.has(name) && as_in_source(name) != stack.method)
         stack.caller = as_in_source(name);
       continue;
     }
@@ -66,8 +65,8 @@ CrashStack read_crash_stack(const std::vector<std::string>& frames) {
     }
     stack.calls_fail_fast = stack.calls_fail_fast || name.find(".FailFast") != std::string::npos;
     stack.is_rethrow = stack.is_rethrow || name.find("ExceptionDispatchInfo.Throw") != std::string::npos;
-    const std::string own = is_framework(name) ? state_machine_in(*frame) : name;
-    if (!is_framework(own)) stack.method = as_in_source(own);
+    const std::string own = own_code.has(name) ? name : state_machine_in(*frame);
+    if (own_code.has(own)) stack.method = as_in_source(own);
   }
   return stack;
 }

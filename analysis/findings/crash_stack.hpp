@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "analysis/names/own_code.hpp"
+
 namespace ep::report {
 
 struct CrashStack {
@@ -17,6 +19,6 @@ struct CrashStack {
 };
 
 // `frames` are those of an Exit event.
-CrashStack read_crash_stack(const std::vector<std::string>& frames);
+CrashStack read_crash_stack(const std::vector<std::string>& frames, const analysis::OwnCode& own_code);
 
 }  // namespace ep::report

@@ -186,7 +186,7 @@ Suspect descriptor_suspect(const Aggregates& process, const Episode& episode) {
 
 std::string describe(const Suspect& suspect) {
   std::string text = suspect.method;
-  if (!suspect.type.empty()) return fmt::format("{} (as {})", text, suspect.type);
+  if (!suspect.type.empty()) return fmt::format("{} (as {})", text, type_display(suspect.type));
   if (!suspect.inner.empty()) return fmt::format("{} or in {}, which it calls", text, suspect.inner);
   return suspect.caller.empty() ? text : fmt::format("{} (called from {})", text, suspect.caller);
 }

@@ -58,7 +58,7 @@ struct Summary {
   PathId root_of(PathId path) const;
   // The names from the root down, without the insides of collections.
   std::vector<std::string> names_on(PathId path) const;
-  // "static Orders > List<Shop.Order> > Shop.Order"
+  // "static Orders > List<Order> > Shop.Order"
   std::string describe(PathId path) const;
 };
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "analysis/names/spelling.hpp"
+
 namespace ep::heap {
 namespace {
 
@@ -28,29 +30,6 @@ bool is_collection(const Type& type) {
           bare_name(type).ends_with(".ConditionalWeakTable`2"));
 }
 
-// One name without type arguments, such as "System.Collections.Generic.List`1".
-std::string short_name(std::string_view name) {
-  using Alias = std::pair<std::string_view, std::string_view>;
-  constexpr auto aliases = std::to_array<Alias>({{"System.String", "string"},
-                                                 {"System.Object", "object"},
-                                                 {"System.Boolean", "bool"},
-                                                 {"System.Byte", "byte"},
-                                                 {"System.Char", "char"},
-                                                 {"System.Int32", "int"},
-                                                 {"System.Int64", "long"},
-                                                 {"System.Double", "double"}});
-  if (const auto* alias = std::ranges::find(aliases, name, &Alias::first); alias != aliases.end())
-    return std::string(alias->second);
-  if (name.starts_with("System.")) name.remove_prefix(name.rfind('.', name.find('+')) + 1);
-  std::string shown;
-  bool in_arity = false;
-  for (const char character : name) {
-    in_arity = character == '`' || (in_arity && character >= '0' && character <= '9');
-    if (!in_arity) shown += character == '+' ? '.' : character;
-  }
-  return shown;
-}
-
 }  // namespace
 
 std::string_view root_kind_name(RootKind kind) {
@@ -61,20 +40,8 @@ std::string_view root_kind_name(RootKind kind) {
 
 std::string display_name(const Type& type) {
   if (type.root) return type.name;
-  std::string shown;
-  for (std::string_view rest = type.name; !rest.empty();) {
-    const bool is_rank = rest.starts_with("[]") || rest.starts_with("[,");
-    const size_t length = is_rank ? std::min(rest.find(']'), rest.size() - 1) + 1
-                                  : std::clamp<size_t>(rest.find_first_of("[],"), 1, rest.size());
-    const std::string_view part = rest.substr(0, length);
-    shown += is_rank       ? std::string(part)
-             : part == "[" ? "<"
-             : part == "]" ? ">"
-             : part == "," ? ", "
-                           : short_name(part);
-    rest.remove_prefix(length);
-  }
-  return shown;
+  return type.name.starts_with("System.") ? analysis::short_type_display(type.name)
+                                          : analysis::type_display(type.name);
 }
 
 bool has_frameworks_name(const Type& type) {

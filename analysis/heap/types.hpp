@@ -24,7 +24,7 @@ struct Type {
   bool is_frameworks = false;  // its module has a type with one of the framework's names
 };
 
-// "List<Shop.Order>" for "System.Collections.Generic.List`1[Shop.Order]". A root keeps its name.
+// "List<Order>" for "System.Collections.Generic.List`1[Shop.Order]". A root keeps its name.
 std::string display_name(const Type& type);
 bool has_frameworks_name(const Type& type);
 // Neither an array, a delegate nor one of the framework's types.

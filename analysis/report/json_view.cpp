@@ -7,6 +7,7 @@
 #include "analysis/findings/nearby_logs.hpp"
 #include "analysis/report/heap_view.hpp"
 #include "analysis/report/page_history.hpp"
+#include "analysis/report/speller.hpp"
 #include "analysis/report/views.hpp"
 
 namespace ep::report {
@@ -45,7 +46,7 @@ class TextTable {
   const Json& texts() const { return texts_; }
 
  private:
-  std::unordered_map<std::string_view, size_t> indexes_;
+  std::unordered_map<std::string, size_t> indexes_;
   Json texts_ = Json::array();
 };
 
@@ -55,6 +56,7 @@ class JsonView {
 
   Json report(const Report& report) {
     is_brief_ = report.is_brief && !for_page_;
+    spell_ = Speller(report.has_raw_names);
     Json json;
     json["processes"] =
         list_of(report.processes, detail_.processes, [&](const auto& one) { return process(one); });
@@ -70,6 +72,7 @@ class JsonView {
   }
 
   Json heap_alone(const ProcessReport& one) {
+    process_ = &one;
     start_ = one.start;
     utc_offset_ = one.utc_offset;
     Json json{
@@ -83,6 +86,28 @@ class JsonView {
   template <typename Items, typename Convert>
   Json rows(const Items& items, const Convert& convert) const {
     return list_of(items, detail_.rows, convert);
+  }
+
+  // The page gets only the readable spelling. The JSON keeps the runtime's, and has the other beside it.
+  Json with_names(Json row) const {
+    const auto add = [&](const char* key, const char* display_key, const auto& spell) {
+      if (!row.contains(key)) return;
+      Json display = spell(row[key]);
+      row[for_page_ ? key : display_key] = std::move(display);
+    };
+    const auto method = [&](const Json& name) { return spell_.method(name.get<std::string>()); };
+    add("method", "display", method);
+    add("blocking_method", "display", method);
+    add("type", "type_display", [&](const Json& name) { return spell_.type(name.get<std::string>()); });
+    add("stack", "stack_display",
+        [&](const Json& frames) { return spell_.stack(frames.get<std::vector<std::string>>(), *process_); });
+    return row;
+  }
+
+  // For rows that name a method, a type or a stack.
+  template <typename Items, typename Convert>
+  Json named_rows(const Items& items, const Convert& convert) const {
+    return rows(items, [&](const auto& item) { return with_names(convert(item)); });
   }
 
   Json interval(const Interval& when) const {
@@ -115,11 +140,12 @@ class JsonView {
     return json;
   }
 
-  // Nodes are [parent, name, total, baseline].
+  // Nodes are [parent, name, total, baseline, samples, owner].
   Json flame(const FlameGraph& graph) const {
     TextTable names;
     Json nodes = list_of(graph, detail_.shapes, [&](const FlameNode& node) {
-      return Json::array({node.parent, names.index(node.name), in_ms(node.total), in_ms(node.baseline)});
+      return Json::array({node.parent, names.index(node.name), in_ms(node.total), in_ms(node.baseline),
+                          node.samples, static_cast<int>(node.owner)});
     });
     return {{"names", names.texts()}, {"nodes", std::move(nodes)}};
   }
@@ -128,9 +154,10 @@ class JsonView {
   Json timeline(const Timeline& line) const {
     TextTable labels;
     Json spans = list_of(line.spans, detail_.shapes, [&](const Span& span) {
-      return Json::array({in_ms(span.interval.start - start_), in_ms(span.interval.length),
-                          span.interval.thread, category_names.at(index_of(span.category)),
-                          labels.index(span.label)});
+      return Json::array(
+          {in_ms(span.interval.start - start_), in_ms(span.interval.length), span.interval.thread,
+           category_names.at(index_of(span.category)),
+           labels.index(span.category == TimeCategory::gc ? span.label : spell_.method(span.label))});
     });
     return {{"all_spans", line.all_spans}, {"labels", labels.texts()}, {"spans", std::move(spans)}};
   }
@@ -138,9 +165,9 @@ class JsonView {
   Json history(const ProcessReport& one) const {
     constexpr size_t rows_per_site = 4;  // a site has a value for each step, so it is larger than a row
     const PageHistory stepped = page_history(one, detail_.rows / rows_per_site);
-    const auto site = [](const SteppedSite& row) {
+    const auto site = [&](const SteppedSite& row) {
       return Json{{"method", row.method},
-                  {"type", row.type},
+                  {"type", spell_.type(row.type)},
                   {"values", list_of(row.values, SIZE_MAX, short_number)}};
     };
     Json levels = Json::object();
@@ -157,11 +184,25 @@ class JsonView {
 
   Json profile(const Profile& times) const {
     Json json{{"total_ms", in_ms(times.total)}};
-    json["methods"] = rows(times.methods, [](const MethodTime& row) {
-      return Json{{"method", row.method}, {"self_ms", in_ms(row.self)}, {"total_ms", in_ms(row.total)}};
-    });
-    if (for_page_) json["flame"] = flame(times.flame);
+    const auto method = [&](const MethodTime& row) {
+      return Json{
+          {"method", row.method},
+          {"owner", analysis::owner_names.at(static_cast<size_t>(process_->own_code.owner_of(row.method)))},
+          {"self_ms", in_ms(row.self)},
+          {"total_ms", in_ms(row.total)},
+          {"self_samples", row.self_samples},
+          {"total_samples", row.total_samples}};
+    };
+    json["own_methods"] = named_rows(times.own_methods, method);
+    json["methods"] = named_rows(times.methods, method);
+    if (for_page_) json["flame"] = flame(spell_.flame(times.flame));
     return json;
+  }
+
+  Json sampled_times(const std::vector<SampledTime>& times) const {
+    return rows(times, [](const SampledTime& row) {
+      return Json{{"name", row.name}, {"ms", in_ms(row.time)}, {"samples", row.samples}};
+    });
   }
 
   Json time_tallies(const std::vector<Tally>& tallies) const {
@@ -178,7 +219,8 @@ class JsonView {
     json["samples"] = section.samples;
     json["estimated"] = section.estimated;
     json["cores"] = short_number(ratio(section.profile.total, section.observed));
-    json["activities"] = time_tallies(section.activities);
+    json["activities"] = sampled_times(section.activities);
+    json["runtime"] = sampled_times(section.runtime_work);
     return with_charts(std::move(json), {{"series", &section.series}});
   }
 
@@ -195,15 +237,19 @@ class JsonView {
   }
 
   Json allocations(const AllocationSection& section) const {
-    Json sites = rows(section.sites, [](const AllocationSite& site) {
-      return Json{{"type", site.type}, {"method", site.method}, {"bytes", site.bytes}, {"stack", site.stack}};
+    Json sites = named_rows(section.sites, [](const AllocationSite& site) {
+      return Json{{"type", site.type},
+                  {"method", site.method},
+                  {"bytes", site.bytes},
+                  {"samples", site.samples},
+                  {"stack", site.stack}};
     });
-    return with_charts({{"bytes", section.bytes}, {"sites", std::move(sites)}},
+    return with_charts({{"bytes", section.bytes}, {"samples", section.samples}, {"sites", std::move(sites)}},
                        {{"series", &section.series}});
   }
 
   Json wait_sites(const WaitSection& section) const {
-    return rows(section.sites, [&](const WaitSite& site) {
+    return named_rows(section.sites, [&](const WaitSite& site) {
       return Json{{"method", site.method},
                   {"wait_ms", spread(site.wait)},
                   {"holders", time_tallies(site.holders)},
@@ -212,16 +258,16 @@ class JsonView {
   }
 
   Json pool(const PoolSection& section) const {
-    return with_charts({{"peak_workers", section.peak_workers},
-                        {"starvations", section.starvations},
-                        {"blockings", section.blockings},
-                        {"blocking_method", section.blocking_method},
-                        {"blocked_ms", in_ms(section.blocked)}},
+    return with_charts(with_names({{"peak_workers", section.peak_workers},
+                                   {"starvations", section.starvations},
+                                   {"blockings", section.blockings},
+                                   {"blocking_method", section.blocking_method},
+                                   {"blocked_ms", in_ms(section.blocked)}}),
                        {{"series", &section.worker_series}, {"added_series", &section.added_series}});
   }
 
   Json snapshots(const SnapshotSection& section) const {
-    Json places = rows(section.groups, [&](const SnapshotSection::Group& group) {
+    Json places = named_rows(section.groups, [&](const SnapshotSection::Group& group) {
       const ThreadPlace& place = section.places[group.place];
       return Json{{"method", place.method},
                   {"waits_for", analysis::awaited_name(place.awaited)},
@@ -242,7 +288,7 @@ class JsonView {
     json["tiers"] = rows(section.tiers, [&](const JitSection::Tier& tier) {
       return Json{{"tier", tier.name}, {"compile_ms", spread(tier.compile)}};
     });
-    json["slowest"] = rows(section.slowest, [&](const Compilation& slow) {
+    json["slowest"] = named_rows(section.slowest, [&](const Compilation& slow) {
       Json row{{"method", slow.method}, {"tier", slow.tier}, {"il_bytes", slow.il_bytes}};
       row.update(interval(slow.interval));
       return row;
@@ -356,10 +402,11 @@ class JsonView {
       return Json{{"kind", effect.kind}, {"text", effect.text}};
     });
     if (found.worst) json["worst"] = interval(*found.worst);
-    return json;
+    return with_names(std::move(json));
   }
 
   Json process(const ProcessReport& one) {
+    process_ = &one;
     start_ = one.start;
     end_ = one.end;
     utc_offset_ = one.utc_offset;
@@ -419,7 +466,7 @@ class JsonView {
     json["recorded_exception_count"] = one.exceptions.count;
     json["sampled_events"] = one.sampled_events;
     json["rethrow_count"] = one.exceptions.rethrows;
-    json["exceptions"] = rows(one.exceptions.kinds, [](const ExceptionKind& kind) {
+    json["exceptions"] = named_rows(one.exceptions.kinds, [](const ExceptionKind& kind) {
       return Json{{"type", kind.type},     {"count", kind.count},     {"rethrows", kind.rethrows},
                   {"method", kind.method}, {"message", kind.message}, {"stack", kind.stack}};
     });
@@ -463,6 +510,8 @@ class JsonView {
   PageDetail detail_;
   bool for_page_;
   bool is_brief_ = false;
+  Speller spell_;
+  const Aggregates* process_ = nullptr;  // the one being written
   Timestamp start_ = 0;
   Timestamp end_ = 0;
   Nanos utc_offset_ = 0;

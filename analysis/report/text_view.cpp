@@ -6,6 +6,7 @@
 #include "analysis/findings/standstills.hpp"
 #include "analysis/findings/wording.hpp"
 #include "analysis/report/heap_view.hpp"
+#include "analysis/report/speller.hpp"
 #include "analysis/report/views.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -18,10 +19,6 @@ constexpr size_t text_width = 110;
 template <typename T>
 std::span<const T> top(const std::vector<T>& items, size_t count = 5) {
   return {items.data(), std::min(items.size(), count)};
-}
-
-std::string or_unknown(const std::string& method) {
-  return method.empty() ? "(no stack)" : method;
 }
 
 std::string time_or_dash(Nanos length) {
@@ -48,6 +45,7 @@ std::string waterfall_bar(const Interval& call, const Interval& request) {
 class TextView {
  public:
   std::string report(const Report& report) {
+    spell_ = Speller(report.has_raw_names);
     if (report.baseline) baseline(*report.baseline);
     for (const ProcessReport& one : report.processes) process(one, report.is_brief);
     return std::move(out_);
@@ -61,6 +59,10 @@ class TextView {
   }
 
  private:
+  std::string or_unknown(const std::string& method) const {
+    return method.empty() ? "(no stack)" : spell_.method(method);
+  }
+
   // All output passes through here, as any of it may hold text from the trace.
   template <typename... Args>
   void line(fmt::format_string<Args...> format, Args&&... args) {
@@ -118,7 +120,8 @@ class TextView {
         line("     Logged {}, such as: {}", counted(nearby.count, "time"), describe_log(*nearby.example));
       paragraph("     Try: ", found.advice);
       line("     Next: {}", found.next);
-      for (const std::string& frame : top(found.stack, 6)) line("       at {}", frame);
+      const std::vector<std::string> stack = spell_.stack(found.stack, one);
+      for (const std::string& frame : top(stack, 6)) line("       at {}", frame);
       if (found.worst) line("     Worst at +{:.3f}s.", ratio(found.worst->start - one.start, second));
     }
   }
@@ -204,15 +207,30 @@ class TextView {
   void cpu(const CpuSection& section) {
     const Nanos total = section.profile.total;
     if (total == 0) return;
-    heading("CPU: {}, {} cores on average{}", format_duration(total), rounded(ratio(total, section.observed)),
+    heading("CPU: {} in {}, {} cores on average{}", format_duration(total),
+            counted(section.profile.flame.front().samples, "sample"), rounded(ratio(total, section.observed)),
             section.estimated ? " (estimated: time outside known waits)" : "");
-    line("  {:>9} {:>9}", "self", "total");
-    for (const MethodTime& row : top(section.profile.methods, 10))
-      line("  {:>9} {:>9}  {}", percent(ratio(row.self, total)), percent(ratio(row.total, total)),
-           row.method);
-    if (!section.activities.empty()) heading("CPU by Activity");
-    for (const Tally& row : top(section.activities))
-      line("  {:>9}  {}", percent(ratio(row.amount, total)), row.name);
+    method_shares(section.profile.own_methods, total, "own code; self includes the libraries that it calls");
+    method_shares(section.profile.methods, total, "all code");
+    time_shares(section.runtime_work, total, "CPU in the runtime itself");
+    time_shares(section.activities, total, "CPU by Activity");
+  }
+
+  void method_shares(const std::vector<MethodTime>& methods, Nanos total, std::string_view title) {
+    if (methods.empty()) return;
+    line("  {:>9} {:>9} {:>9} {:>9}  {}", "self", "samples", "total", "samples", title);
+    for (const MethodTime& row : top(methods, 10)) {
+      line("  {:>9} {:>9} {:>9} {:>9}  {}", percent(ratio(row.self, total)), grouped(row.self_samples),
+           percent(ratio(row.total, total)), grouped(row.total_samples), spell_.method(row.method));
+    }
+  }
+
+  void time_shares(const std::vector<SampledTime>& rows, Nanos total, std::string_view title) {
+    if (rows.empty()) return;
+    heading("{}", title);
+    line("  {:>9} {:>9}", "share", "samples");
+    for (const SampledTime& row : top(rows, 6))
+      line("  {:>9} {:>9}  {}", percent(ratio(row.time, total)), grouped(row.samples), row.name);
   }
 
   void gc(const GcSection& section) {
@@ -240,9 +258,10 @@ class TextView {
 
   void allocations(const AllocationSection& section) {
     if (section.bytes == 0) return;
-    heading("Allocations: about {}", format_size(static_cast<uint64_t>(section.bytes)));
+    heading("Allocations: about {}, from {}", format_size(static_cast<uint64_t>(section.bytes)),
+            counted(section.samples, "sample"));
     for (const AllocationSite& site : top(section.sites))
-      line("  {:>9}  {} in {}", format_size(static_cast<uint64_t>(site.bytes)), site.type,
+      line("  {:>9}  {} in {}", format_size(static_cast<uint64_t>(site.bytes)), spell_.type(site.type),
            or_unknown(site.method));
   }
 
@@ -257,7 +276,7 @@ class TextView {
     if (one.blocked.total == 0 || (!one.blocked_is_sampled && !one.waits.sites.empty())) return;
     heading("Where threads wait: {}", format_duration(one.blocked.total));
     for (const MethodTime& row : top(one.blocked.methods))
-      line("  {:>9}  {}", format_duration(row.self), row.method);
+      line("  {:>9}  {}", format_duration(row.self), spell_.method(row.method));
   }
 
   void pool(const PoolSection& section) {
@@ -279,7 +298,7 @@ class TextView {
                 ? ""
                 : fmt::format(" (and {}, not counted here)", counted(section.rethrows, "rethrow")));
     for (const ExceptionKind& kind : top(section.kinds))
-      line("  {:>9}  {} in {}", grouped(kind.count), kind.type, or_unknown(kind.method));
+      line("  {:>9}  {} in {}", grouped(kind.count), spell_.type(kind.type), or_unknown(kind.method));
   }
 
   void jit(const JitSection& section) {
@@ -293,7 +312,8 @@ class TextView {
            counted(section.background_batches, "round"));
     }
     for (const Compilation& slow : top(section.slowest, 3))
-      line("  slowest: {:>9}  {} ({})", format_duration(slow.interval.length), slow.method, slow.tier);
+      line("  slowest: {:>9}  {} ({})", format_duration(slow.interval.length), spell_.method(slow.method),
+           slow.tier);
   }
 
   void startup(const Startup& section, Timestamp start) {
@@ -368,6 +388,7 @@ class TextView {
               join(compared.unpaired, ", "));
   }
 
+  Speller spell_;
   std::string out_;
 };
 

@@ -8,6 +8,7 @@ struct Report {
   std::vector<ProcessReport> processes;
   std::optional<Baseline> baseline;
   bool is_brief = false;  // text and JSON then have only the findings, and what was looked for
+  bool has_raw_names = false;
 };
 
 std::string to_text(const Report& report);

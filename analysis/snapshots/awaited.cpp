@@ -4,7 +4,7 @@
 #include <array>
 #include <span>
 
-#include "analysis/profile/framework.hpp"
+#include "analysis/names/framework.hpp"
 
 namespace ep::analysis {
 

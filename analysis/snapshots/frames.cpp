@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "analysis/profile/framework.hpp"
+#include "analysis/names/framework.hpp"
 #include "analysis/profile/wait_frames.hpp"
 #include "base/long_names.hpp"
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "analysis/profile/own_frames.hpp"
 #include "analysis/profile/profile_builder.hpp"
 #include "analysis/traces/duplicates.hpp"
 #include "analysis/traces/join_traces.hpp"
@@ -24,6 +25,8 @@ struct ConvertArguments : TraceArguments {
   std::string output;
   std::string by;
   std::string profile;
+  bool raw_names = false;  // every format has the runtime's spelling, with it or without
+  std::vector<std::string> own_code;
 
   bool makes_profile() const { return format != "jsonl" && format != "nettrace"; }
 };
@@ -162,7 +165,9 @@ class Conversion {
       }
       if (!reader.errors().empty()) return reader.errors().front();
     }
-    return builder.take();
+    analysis::Profiles profiles = builder.take();
+    if (!arguments_.own_code.empty()) analysis::keep_own_frames(profiles, arguments_.own_code, by != nothing);
+    return profiles;
   }
 
   Error no_such_profile(ProfileKind kind) const {
@@ -228,6 +233,8 @@ class Conversion {
 int run_convert(const ConvertArguments& arguments) {
   if (!arguments.makes_profile() && !(arguments.by.empty() && arguments.profile.empty()))
     return report_error({"--by and --profile go with --to pprof, folded or speedscope"}, exit_usage);
+  if (!arguments.makes_profile() && !arguments.own_code.empty())
+    report_error({"--own-code changes only pprof, folded and speedscope"});
   if (arguments.output.ends_with(".zst"))
     return report_error({"convert does not compress; leave out -o and pipe it through zstd"}, exit_usage);
   ProgressLine line;
@@ -284,6 +291,10 @@ Command convert_command() {
                &arguments->by,
                "WHAT",
                {"activity", "thread"}},
+              {"--own-code", "Keep only these methods in a profile's stacks; may be repeated",
+               &arguments->own_code, "GLOB"},
+              {"--raw-names", "Spell methods as the runtime does, which every format does anyway",
+               &arguments->raw_names},
           }),
           [arguments] { return run_convert(*arguments); }};
 }

@@ -37,7 +37,7 @@ Result<std::vector<report::ProcessReport>> read_heaps(const std::vector<std::str
   const Result<analysis::Traces> traces = analysis::find_traces(paths);
   if (!traces) return traces.error();
   files = traces->paths;
-  auto processes = report::analyze(*traces, {}, nullptr, daemon::own_spare_bytes());
+  auto processes = report::analyze(*traces, {.spare_memory = daemon::own_spare_bytes()});
   if (!processes) return processes;
   std::erase_if(*processes, [](const report::ProcessReport& process) { return !process.heap; });
   if (processes->empty()) return fail("it holds no heap snapshot");

@@ -18,6 +18,8 @@ struct ReportArguments : TraceArguments {
   std::vector<std::string> baseline;
   bool fail_on_regression = false;
   bool brief = false;
+  bool raw_names = false;
+  std::vector<std::string> own_code;
 };
 
 std::string render_report(const report::Report& report, const ReportArguments& arguments) {
@@ -72,11 +74,11 @@ int run_report(const ReportArguments& arguments) {
   if (const Status opened = output.open(arguments.output, OutputFile::Content::text, inputs); !opened)
     return report_trace_error(opened.error());
 
-  report::Report report{.is_brief = arguments.brief};
+  report::Report report{.is_brief = arguments.brief, .has_raw_names = arguments.raw_names};
   for (const SelectedTraces& selected : selections) {
     const bool is_baseline = &selected != selections.data();
-    auto processes =
-        report::analyze(selected.traces, selected.range, line.progress(), memory_for_heaps(arguments));
+    auto processes = report::analyze(
+        selected.traces, {selected.range, line.progress(), memory_for_heaps(arguments), arguments.own_code});
     line.clear();
     if (!processes)
       return report_error(fail("{}{}", is_baseline ? "the baseline: " : "", processes.error().message));
@@ -113,6 +115,10 @@ Command report_command() {
             {"text", "json", "html"}},
            {"-o,--output", "Write to this file", &arguments->output, "FILE"},
            {"--brief", "Only the findings, in text and JSON", &arguments->brief},
+           {"--raw-names", "Spell methods and types as the runtime does, and fold no frames",
+            &arguments->raw_names},
+           {"--own-code", "The methods or assemblies that are the app's own; may be repeated",
+            &arguments->own_code, "GLOB"},
            {"--baseline", "Compare with these earlier traces; may be repeated", &arguments->baseline, "PATH"},
            {"--fail-on-regression", "Exit with status 1 if anything is worse than in the baseline",
             &arguments->fail_on_regression}}),

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "analysis/names/spelling.hpp"
 #include "base/text.hpp"
 
 namespace ep::daemon {
@@ -34,14 +35,14 @@ std::vector<std::string> deadlock_lines(const Deadlock& deadlock) {
     std::vector<std::string> lines{fmt::format("Deadlock: {} wait for each other's locks", count)};
     for (const Deadlock::Waiter& waiter : deadlock.waiters) {
       lines.push_back(fmt::format("  {} waits in {} for a lock that {} holds",
-                                  thread_label(waiter.thread, waiter.name), waiter.method,
-                                  waiter.lock_owner));
+                                  thread_label(waiter.thread, waiter.name),
+                                  analysis::as_in_source(waiter.method), waiter.lock_owner));
     }
     return lines;
   }
   std::map<std::string, std::vector<std::string>> by_method;
   for (const Deadlock::Waiter& waiter : deadlock.waiters)
-    by_method[waiter.method].push_back(thread_label(waiter.thread, waiter.name));
+    by_method[analysis::as_in_source(waiter.method)].push_back(thread_label(waiter.thread, waiter.name));
   std::vector<std::string> lines{fmt::format(
       "Likely deadlock: {} stay blocked on locks at different places, and the owners are not known", count)};
   for (const auto& [method, threads] : by_method)
@@ -61,7 +62,7 @@ std::vector<std::string> group_lines(const StackGroup& group) {
   if (!owners.empty()) state += " held by " + short_list(owners);
   std::vector<std::string> lines{
       fmt::format("{} {}: {}", count_of_threads(group.ids.size()), state, short_list(threads))};
-  for (const std::string& frame : group.stack) lines.push_back("  " + frame);
+  for (const std::string& frame : group.stack) lines.push_back("  " + analysis::method_display(frame));
   return lines;
 }
 
@@ -112,6 +113,7 @@ nlohmann::ordered_json deadlock_json(const Deadlock& deadlock) {
     waits.push_back(
         {{"thread", waiter.thread},
          {"method", waiter.method},
+         {"display", analysis::method_display(waiter.method)},
          {"lock_owner", waiter.lock_owner == 0 ? ordered_json() : ordered_json(waiter.lock_owner)}});
   }
   return {{"confidence", deadlock.is_certain ? "certain" : "likely"}, {"threads", threads}, {"waits", waits}};

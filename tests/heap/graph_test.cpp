@@ -121,10 +121,10 @@ TEST_CASE("objects that no root reaches are counted, under the unknown root") {
 TEST_CASE("types are shown as C# spells them") {
   const auto shown = [](const std::string& name) { return display_name({name}); };
   CHECK(shown("System.Collections.Generic.Dictionary`2[System.String,Shop.Order[]]") ==
-        "Dictionary<string, Shop.Order[]>");
+        "Dictionary<string, Order[]>");
   CHECK(shown("System.Collections.Generic.Dictionary`2+Entry[System.Int32,System.Object][]") ==
-        "Dictionary.Entry<int, object>[]");
-  CHECK(shown("Shop.Cart+<>c__DisplayClass1_0") == "Shop.Cart.<>c__DisplayClass1_0");
+        "Dictionary<int, object>.Entry[]");
+  CHECK(shown("Shop.Cart+<>c__DisplayClass1_0") == "closure in Shop.Cart");
   CHECK(shown("System.Double[,]") == "double[,]");
   CHECK(shown("[,") == "[,");
 }

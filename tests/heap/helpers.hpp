@@ -15,7 +15,7 @@ nlohmann::json report_of(Arguments arguments);
 // Both throw if there is none.
 nlohmann::json type_in(const nlohmann::json& heap, const std::string& type);
 nlohmann::json finding_in(const nlohmann::json& process, const std::string& kind);
-// "static: Orders > List<Target.Order> > Target.Order"
+// "static: Orders > List<Order> > Target.Order"
 std::string path_to(const nlohmann::json& heap, const std::string& type);
 
 // A launcher under which every process seems to be in a cgroup with this many MiB. Needs

@@ -45,13 +45,13 @@ TEST_CASE("leaks of each shape are named, with exact counts and their holders", 
   CHECK(type_in(heap, "Target.Link").at("retained_bytes") == 5000 * 32);
   CHECK(type_in(heap, "Target.Owner").at("retained_bytes") == 2 * 24);
 
-  CHECK(path_to(heap, "System.Byte[]") == "static: Orders > List<Target.Order> > Target.Order > byte[]");
+  CHECK(path_to(heap, "System.Byte[]") == "static: Orders > List<Order> > Target.Order > byte[]");
   CHECK(path_to(heap, "Target.Session") ==
         "static: Sessions > ConcurrentDictionary<int, Target.Session> > Target.Session");
   CHECK(path_to(heap, "Target.Subscriber") ==
         "static: Prices > Target.Publisher > EventHandler > Target.Subscriber");
   CHECK(path_to(heap, "Target.Link") == "static: Chain > Target.Link");
-  CHECK(path_to(heap, "Target.Attached") == "static: Keys > List<Target.Key> > Target.Key > Target.Attached");
+  CHECK(path_to(heap, "Target.Attached") == "static: Keys > List<Key> > Target.Key > Target.Attached");
   CHECK(path_to(heap, "Target.Watched") == "static: OnlyOwner > Target.Owner > Target.Watched");
   CHECK(path_to(heap, "Target.Local") == "thread stack: thread stack > Target.Local");
   CHECK(path_to(heap, "Target.Unfinalized") == "finalizer queue: finalizer queue > Target.Unfinalized");
@@ -60,7 +60,7 @@ TEST_CASE("leaks of each shape are named, with exact counts and their holders", 
     return finding_in(heap, kind).at("text").get<std::string>();
   };
   CHECK_CONTAINS(text_of("static_collection"), "6,000 Target.Order objects");
-  CHECK_CONTAINS(text_of("static_collection"), "held by static Orders > List<Target.Order>.");
+  CHECK_CONTAINS(text_of("static_collection"), "held by static Orders > List<Order>.");
   CHECK_CONTAINS(text_of("event_handler_leak"), "2,000 Target.Subscriber objects");
   CHECK_CONTAINS(text_of("undisposed_timers"), "1,500 Target.Poller objects");
   CHECK_CONTAINS(text_of("finalizer_queue"), "1,200 Target.Unfinalized objects");
@@ -85,7 +85,7 @@ TEST_CASE("a baseline shows what grew, and a large collection that stays the sam
   target.command("leak-list count=6000");
   target.command("leak-map count=100");
   const Outcome text = no_daemon.command({"heap", "-o", first});
-  CHECK_CONTAINS(text.output, "static Orders > List<Target.Order> > Target.Order\n");
+  CHECK_CONTAINS(text.output, "static Orders > List<Order> > Target.Order\n");
 
   target.command("leak-map count=800");
   const nlohmann::json heap = json_of(no_daemon, {"heap", "--baseline", first, "-o", later});

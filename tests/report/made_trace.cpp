@@ -32,6 +32,10 @@ void MadeTrace::add(const nettrace::EncodedEvent& event, Nanos at, uint64_t thre
     const auto [entry, is_new] = addresses_.try_emplace(name, 0x10000 + 0x100 * addresses_.size());
     frames.push_back(entry->second + 8);
     if (!is_new) continue;
+    if (name.ends_with(".so")) {
+      methods_->add_mapping({entry->second, 0x100, 0, "/lib/" + name});
+      continue;
+    }
     const auto method = std::make_shared<nettrace::Method>();
     method->id = method->start = entry->second;
     method->size = 0x100;

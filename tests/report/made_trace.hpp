@@ -9,7 +9,7 @@ namespace ep::test {
 // Times count from the start of the process, and must not go back.
 class MadeTrace {
  public:
-  using Methods = std::vector<std::string>;  // innermost first
+  using Methods = std::vector<std::string>;  // innermost first; "libc.so" is a library without symbols
 
   explicit MadeTrace(const std::string& name = "Shop", const std::string& policy = "all", uint32_t pid = 100,
                      const std::string& runtime = "");

@@ -1,5 +1,4 @@
 // The rules that judge a process against its own past, on made traces.
-#include "analysis/aggregates/frames.hpp"
 #include "base/text.hpp"
 #include "tests/report/helpers.hpp"
 #include "tests/report/made_trace.hpp"
@@ -39,16 +38,6 @@ void memory(MadeTrace& trace, Nanos now, double heap_megabytes, double native_me
 }
 
 }  // namespace
-
-TEST_CASE("a method is named as in its source") {
-  using report::as_in_source;
-  CHECK(as_in_source("Shop.Cart.Add") == "Shop.Cart.Add");
-  CHECK(as_in_source("Shop.Cart+<AddAsync>d__7.MoveNext") == "Shop.Cart.AddAsync");
-  CHECK(as_in_source("Shop.Cart+<>c__DisplayClass7_0.<Add>b__1") == "Shop.Cart.Add");
-  CHECK(as_in_source("Shop.Cart+<>c+<<Add>b__7_3>d.MoveNext") == "Shop.Cart.Add");
-  CHECK(as_in_source("Program.<<Main>$>g__Retry|0_0") == "Program.Main.Retry");
-  CHECK(as_in_source("Shop.Cart+<") == "Shop.Cart+<");
-}
 
 TEST_CASE("a rise in CPU use is put down to the app's own method") {
   const auto rise = [](Nanos each_thread, uint64_t threads, const std::string& innermost) {

@@ -22,6 +22,7 @@ class AllocationCollector : public Collector {
  private:
   struct Site {
     int64_t bytes = 0;
+    uint64_t samples = 0;
     StackId stack = 0;
   };
 
@@ -50,6 +51,8 @@ void AllocationCollector::observe(const nettrace::Event& event) {
   accumulate(site.bytes, bytes);
   AllocationSection& section = work_.result.allocations;
   accumulate(section.bytes, bytes);
+  ++site.samples;
+  ++section.samples;
   section.series.add_before(event.time, work_.weight.stands_for, static_cast<double>(bytes));
   section.is_scaled = section.is_scaled || work_.weight.is_estimate();
 }
@@ -63,8 +66,8 @@ void AllocationCollector::finish() {
   std::vector<std::pair<std::pair<NameId, NameId>, Site>> largest(sites_.begin(), sites_.end());
   keep_largest(largest, [](const auto& entry) { return entry.second.bytes; });
   for (const auto& [key, site] : largest)
-    section.sites.push_back(
-        {work_.names[key.first], work_.names[key.second], work_.tree.frames(site.stack), site.bytes});
+    section.sites.push_back({work_.names[key.first], work_.names[key.second], work_.tree.frames(site.stack),
+                             site.bytes, site.samples});
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include "analysis/aggregates/collector.hpp"
+#include "analysis/aggregates/ranking.hpp"
 #include "analysis/aggregates/site_tracks.hpp"
 #include "analysis/profile/activity_tracker.hpp"
 #include "analysis/profile/tick_length.hpp"
@@ -8,6 +9,13 @@ namespace ep::report {
 namespace {
 
 constexpr size_t max_charted_threads = 2000;
+// A throw through a few frames keeps the runtime busy for tens of microseconds.
+constexpr Nanos longest_unwinding = 200 * microsecond;
+
+void add_sample(SampledTime& sum, Nanos weight) {
+  accumulate(sum.time, weight);
+  ++sum.samples;
+}
 
 class CpuCollector : public Collector {
  public:
@@ -25,6 +33,8 @@ class CpuCollector : public Collector {
 
  private:
   void on_sample(const nettrace::Event& event);
+  static RuntimeWork work_by_stack_or_thread(const CallTree::Node& leaf, const Thread& thread,
+                                             Timestamp time);
 
   Workspace& work_;
   bool trusts_marks_;
@@ -32,7 +42,8 @@ class CpuCollector : public Collector {
   SiteTracks sites_{work_.tree, work_.names, work_.new_track()};
   analysis::ActivityTracker tracker_;
   bool has_activity_events_ = false;
-  std::map<NameId, int64_t> activities_;
+  std::map<NameId, SampledTime> activities_;
+  std::array<SampledTime, runtime_work_names.size()> runtime_work_;
   size_t charted_threads_ = 0;
 };
 
@@ -40,6 +51,13 @@ void CpuCollector::observe(const nettrace::Event& event) {
   if (event.type->kind == nettrace::Kind::sample) return on_sample(event);
   has_activity_events_ = true;
   tracker_.observe(event);
+}
+
+RuntimeWork CpuCollector::work_by_stack_or_thread(const CallTree::Node& leaf, const Thread& thread,
+                                                  Timestamp time) {
+  if (leaf.work != RuntimeWork::other) return leaf.work;
+  if (thread.last_throw != 0 && time - thread.last_throw < longest_unwinding) return RuntimeWork::exceptions;
+  return work_of_thread(thread.name);
 }
 
 void CpuCollector::on_sample(const nettrace::Event& event) {
@@ -57,7 +75,7 @@ void CpuCollector::on_sample(const nettrace::Event& event) {
   const bool adds_only_waits =
       is_wall_time && work_.duplicates.has_cpu_samples_beside(work_.reader.file(), event.time);
   cpu.estimated = cpu.estimated || (sample.measure != Measure::cpu && !adds_only_waits);
-  const CallTree::Node& leaf = work_.tree[stack];
+  const CallTree::Node leaf = work_.tree[stack];  // a copy, as with_work() may add a node
   const bool waits = trusts_marks_ && !sample.managed ? leaf.waits_outside_managed_code : leaf.waits;
   const auto goes_on = [&](const analysis::TraceFile* began_in) {
     return work_.is_recorded_at(began_in, event.time);
@@ -77,7 +95,16 @@ void CpuCollector::on_sample(const nettrace::Event& event) {
   thread.last_sampled_wait = 0;
   if (adds_only_waits) return;
 
-  running_.add(stack, sample.weight);
+  if (leaf.in_runtime) {
+    const RuntimeWork doing = collects   ? RuntimeWork::gc
+                              : compiles ? RuntimeWork::jit
+                              : in_lock  ? RuntimeWork::locks
+                                         : work_by_stack_or_thread(leaf, thread, event.time);
+    add_sample(runtime_work_.at(static_cast<size_t>(doing)), sample.weight);
+    running_.add(work_.tree.with_work(stack, doing), sample.weight);
+  } else {
+    running_.add(stack, sample.weight);
+  }
   Callee callee = leaf.callee;
   if (compiles && callee != Callee::assembly_loader) callee = Callee::jit;
   if (collects) callee = thread.forced_collection ? Callee::gc_collect : Callee::allocator;
@@ -91,7 +118,7 @@ void CpuCollector::on_sample(const nettrace::Event& event) {
 
   const auto add_to_activity = [&](std::string_view root) {
     if (!root.empty())
-      accumulate(bounded_entry(activities_, work_.names.intern(root), Names::other), sample.weight);
+      add_sample(bounded_entry(activities_, work_.names.intern(root), Names::other), sample.weight);
   };
   add_to_activity(sample.root_activity);
   if (sample.root_activity.empty() && has_activity_events_)
@@ -102,7 +129,15 @@ void CpuCollector::finish() {
   CpuSection& cpu = work_.result.cpu;
   cpu.profile = work_.tree.profile(running_, CallTree::Blame::innermost);
   work_.result.history.cpu_sites = sites_.take();
-  cpu.activities = work_.tallies(activities_);
+  for (const auto& [name, sum] : activities_)
+    cpu.activities.push_back({work_.names[name], sum.time, sum.samples});
+  for (size_t doing = 0; doing < runtime_work_.size(); ++doing) {
+    const SampledTime& sum = runtime_work_.at(doing);
+    if (sum.samples > 0)
+      cpu.runtime_work.push_back({std::string(runtime_work_names.at(doing)), sum.time, sum.samples});
+  }
+  keep_largest(cpu.activities, &SampledTime::time);
+  keep_largest(cpu.runtime_work, &SampledTime::time);
   cpu.observed = work_.coverage.collected({nettrace::Kind::sample});
 }
 

@@ -64,7 +64,9 @@ void ExceptionCollector::observe(const nettrace::Event& event) {
     last_.marked_rethrown = thrown.marked_rethrown;
   }
   const NameId type = last_.type;
-  const StackId stack = work_.stack_of(event);
+  Thread& thread = work_.threads[event.thread];
+  thread.last_throw = event.time;
+  const StackId stack = work_.stack_of(event, thread);
   const uint64_t times = work_.weight.events;
   Throws& throws = bounded_entry(types_, type, Names::other);
   if (rethrows_.is_rethrow(last_.hash, last_.marked_rethrown || work_.tree[stack].throws_captured)) {

@@ -230,7 +230,7 @@ void SnapshotCollector::list_groups() {
   for (const auto& [place, group] : groups) section_.groups.push_back(group);
   keep_largest(section_.groups, [&](const SnapshotSection::Group& group) {
     const ThreadPlace& place = section_.places[group.place];
-    return std::tuple(!analysis::is_framework(place.method), place.awaited != Awaited::work, group.threads);
+    return std::tuple(work_.result.own_code.has(place.method), place.awaited != Awaited::work, group.threads);
   });
 }
 

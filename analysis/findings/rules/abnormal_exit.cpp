@@ -53,7 +53,7 @@ void tell_of_unhandled(Finding& finding, const Aggregates& process, const std::s
                        const CrashStack& stack) {
   constexpr Nanos time_to_write_report = 15 * second;
   const LastException* last = last_exception_within(process, finding.period.since, time_to_write_report);
-  finding.text += "an unhandled " + type;
+  finding.text += "an unhandled " + type_display(type);
   if (last != nullptr && last->kind.type == type && !last->kind.method.empty() &&
       (stack.is_rethrow || stack.method.empty())) {
     blame_exception(finding, last->kind);
@@ -70,7 +70,8 @@ void tell_of_fail_fast(Finding& finding, const Aggregates& process, const CrashS
   finding.text += "Environment.FailFast (System.ExecutionEngineException)";
   if (!stack.method.empty()) finding.text += ", called by " + stack.method;
   if (const LastException* last = last_exception_within(process, finding.period.since, just_before_exit))
-    finding.text += fmt::format(", after {} was thrown{}", last->kind.type, in_method(last->kind.method));
+    finding.text +=
+        fmt::format(", after {} was thrown{}", type_display(last->kind.type), in_method(last->kind.method));
 }
 
 void tell_of_signal(Finding& finding, uint32_t signal, const CrashStack& stack) {
@@ -90,7 +91,7 @@ void tell_of_signal(Finding& finding, uint32_t signal, const CrashStack& stack) 
 }
 
 Finding from_crash_report(Finding finding, const Aggregates& process, const analysis::Exit& exit) {
-  const CrashStack stack = read_crash_stack(exit.frames);
+  const CrashStack stack = read_crash_stack(exit.frames, process.own_code);
   const std::string& type = exit.exception_type;
   finding.text += ": it crashed with ";
   finding.meaning =
@@ -159,7 +160,7 @@ Finding without_crash_report(Finding finding, const Aggregates& process, const a
   if (!manner.empty()) finding.text += ", " + manner;
   finding.text +=
       fmt::format(", {} after {} was thrown{}", format_duration(std::max<Nanos>(end - last->time, 0)),
-                  thrown.type, in_method(thrown.method));
+                  type_display(thrown.type), in_method(thrown.method));
   if (thrown.count >= routine) {
     finding.text += fmt::format(", which it had survived {} before.", counted(thrown.count - 1, "time"));
     return finding;

@@ -19,6 +19,12 @@ double cores_of_busiest_thread(const Aggregates& process, const Period& period) 
   return most / ratio(period.length(), millisecond);
 }
 
+uint64_t samples_in(const CpuSection& cpu, double time) {
+  if (cpu.profile.total == 0) return 0;
+  const double share = std::clamp(time / static_cast<double>(cpu.profile.total), 0.0, 1.0);
+  return static_cast<uint64_t>(share * static_cast<double>(cpu.profile.flame.front().samples));
+}
+
 }  // namespace
 
 Findings find_cpu_spike(const Aggregates& process) {
@@ -28,15 +34,17 @@ Findings find_cpu_spike(const Aggregates& process) {
   const Suspect suspect = cpu_suspect(process, *rise, excess);
   if (!suspect) return {};
 
-  Finding finding{.kind = "cpu_spike",
-                  .text = fmt::format("CPU use rose from {} to {} cores for {}", rounded(rise->before),
-                                      rounded(rise->during), format_duration(rise->period.length())),
-                  .meaning = fmt::format("That method, with what it calls, accounts for {} of the rise.",
-                                         percent(std::min(suspect.excess / excess, 1.0))),
-                  .advice = "Look at what changed in its input, or in how often it is called.",
-                  .next = profile_next(process, "cpu", rise->period.since),
-                  .period = rise->period,
-                  .cost = cost_of(1, excess)};
+  Finding finding{
+      .kind = "cpu_spike",
+      .text = fmt::format("CPU use rose from {} to {} cores for {}", rounded(rise->before),
+                          rounded(rise->during), format_duration(rise->period.length())),
+      .meaning = fmt::format("That method, with what it calls, accounts for {} of the rise, by about {}.",
+                             percent(std::min(suspect.excess / excess, 1.0)),
+                             counted(samples_in(process.cpu, suspect.excess), "sample")),
+      .advice = "Look at what changed in its input, or in how often it is called.",
+      .next = profile_next(process, "cpu", rise->period.since),
+      .period = rise->period,
+      .cost = cost_of(1, excess)};
   const double one_thread = cores_of_busiest_thread(process, rise->period);
   std::string_view link = "in";
   if (suspect.regex_share >= 0.6) {

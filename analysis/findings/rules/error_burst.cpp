@@ -12,7 +12,7 @@ namespace {
 std::string describe_failures(const Route& route) {
   std::string text;
   if (!route.exception_type.empty())
-    text = ", with " + route.exception_type + in_method(route.exception_method);
+    text = ", with " + type_display(route.exception_type) + in_method(route.exception_method);
   const auto failing = std::ranges::max_element(route.calls, {}, &RouteCalls::errors);
   if (failing != route.calls.end() && 2 * failing->errors >= route.errors)
     text += fmt::format("; {} to {} failed too", counted(failing->errors, "call"), failing->target);

@@ -21,15 +21,17 @@ Findings find_exception_storm(const Aggregates& process) {
   const ExceptionKind top = recorded.kinds.empty() ? ExceptionKind{} : recorded.kinds.front();
   std::string which = "their types were not recorded";
   if (top.count > 0 && recorded.is_scaled) {
-    which = fmt::format("by a sample of them, {} were {}{}",
-                        percent(static_cast<double>(top.count) / static_cast<double>(recorded.count)),
-                        top.type, top.method.empty() ? "" : ", chiefly" + in_method(top.method));
+    which =
+        fmt::format("by a sample of them, {} were {}{}",
+                    percent(static_cast<double>(top.count) / static_cast<double>(recorded.count)),
+                    type_display(top.type), top.method.empty() ? "" : ", chiefly" + in_method(top.method));
   } else if (top.count > 0) {
-    which = fmt::format(
-        "{}{} were {}{}",
-        misses_exceptions(process) ? fmt::format("of the {} that were recorded, ", grouped(recorded.count))
-                                   : "",
-        grouped(top.count), top.type, top.method.empty() ? "" : ", chiefly" + in_method(top.method));
+    which = fmt::format("{}{} were {}{}",
+                        misses_exceptions(process)
+                            ? fmt::format("of the {} that were recorded, ", grouped(recorded.count))
+                            : "",
+                        grouped(top.count), type_display(top.type),
+                        top.method.empty() ? "" : ", chiefly" + in_method(top.method));
   }
   return {
       {.kind = "exception_storm",
@@ -43,7 +45,7 @@ Findings find_exception_storm(const Aggregates& process) {
                                    top.message),
        .next = top.method.empty() ? record_next(process, "--preset exceptions")
                                   : profile_next(process, "exceptions", period.since),
-       .culprit = top.method.empty() ? top.type : as_in_source(top.method),
+       .culprit = top.method.empty() ? type_display(top.type) : as_in_source(top.method),
        .period = period,
        .stack = top.stack,
        .worst = all.peak,

@@ -35,8 +35,9 @@ Findings find_jit_outliers(const Aggregates& process) {
     const std::string size = slow.il_bytes == 0 ? "" : ", " + format_size(slow.il_bytes) + " of IL";
     findings.push_back(
         {.kind = "jit_outlier",
-         .text = fmt::format("Compiling {} ({}{}) took {}; the median method took {}.", slow.method,
-                             slow.tier, size, format_duration(slow.interval.length),
+         .text = fmt::format("Compiling {} ({}{}) took {}; the median method took {}.",
+                             analysis::method_display(slow.method), slow.tier, size,
+                             format_duration(slow.interval.length),
                              format_duration(process.jit.compile.percentile(50))),
          .meaning = "The first call of a method waits for its compilation; later tiers only take CPU.",
          .advice = "Split the method, precompile it with ReadyToRun, or call it once before taking traffic.",

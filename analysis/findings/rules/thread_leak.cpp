@@ -10,10 +10,11 @@ namespace ep::report {
 namespace {
 
 // The place of the app's own at which most threads have gathered lately, or null.
-const ThreadPlace* recent_gathering(const SnapshotSection& snapshots, const Growth& growth) {
+const ThreadPlace* recent_gathering(const Aggregates& process, const Growth& growth) {
+  const SnapshotSection& snapshots = process.snapshots;
   for (const SnapshotSection::Group& group : snapshots.groups) {
     const ThreadPlace& place = snapshots.places[group.place];
-    if (place.runner == Runner::own_thread && !is_framework(place.method) && group.threads >= 10 &&
+    if (place.runner == Runner::own_thread && process.own_code.has(place.method) && group.threads >= 10 &&
         place.threads.points().front().time > growth.past.since)
       return &place;
   }
@@ -22,9 +23,8 @@ const ThreadPlace* recent_gathering(const SnapshotSection& snapshots, const Grow
 
 Finding parked_threads(const Aggregates& process, ParkedGrowth growth) {
   // Once it is optimised, a method that ends in a wait leaves no frame. The earlier threads still have one.
-  const ThreadPlace* earlier = growth.place->method.empty() || is_framework(growth.place->method)
-                                   ? recent_gathering(process.snapshots, growth)
-                                   : nullptr;
+  const ThreadPlace* earlier =
+      process.own_code.has(growth.place->method) ? nullptr : recent_gathering(process, growth);
   const ThreadPlace& place = earlier != nullptr ? *earlier : *growth.place;
   if (earlier != nullptr) {
     growth.from += earlier->threads.highest({0, growth.period.since + 1});

@@ -20,15 +20,16 @@ Findings find_top_allocators(const Aggregates& process) {
     const Period period = around_peak(all.series);
     findings.push_back(
         {.kind = "top_allocator",
-         .text = fmt::format("{} of {} was allocated{}: {} a second, {} of all allocation.",
-                             format_size(bytes), site.type, in_method(site.method),
-                             format_size(static_cast<uint64_t>(rate)), percent(ratio(site.bytes, all.bytes))),
+         .text = fmt::format("{} of {} was allocated{}: {} a second, {} of all allocation by {}.",
+                             format_size(bytes), type_display(site.type), in_method(site.method),
+                             format_size(static_cast<uint64_t>(rate)), percent(ratio(site.bytes, all.bytes)),
+                             counted(all.samples, "sample")),
          .meaning = "The rate of allocation sets how often the collector stops the app.",
          .advice = site.method.empty()
                        ? how_to_get_stacks(process, "allocations")
                        : "Reuse the objects (ArrayPool, a cache), or use spans in place of copies.",
          .next = profile_next(process, "allocations", period.since),
-         .culprit = site.method.empty() ? site.type : as_in_source(site.method),
+         .culprit = site.method.empty() ? type_display(site.type) : as_in_source(site.method),
          .period = period,
          .stack = site.stack,
          .cost = site.bytes / 2});  // at about 2 GB a second

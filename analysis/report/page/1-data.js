@@ -5,9 +5,12 @@
  * @typedef {{count: number, total: number, min: number, avg: number, p50: number, p99: number, max: number,
  *   longest?: Interval, decades?: number[]}} Spread
  * @typedef {{step_ms: number, values: number[]}} Series
- * @typedef {{names: string[], nodes: [parent: number, name: number, total: number, baseline: number][]}} Flame
- * @typedef {{total_ms: number, flame: Flame, methods: {method: string, self_ms: number, total_ms: number}[]}} Profile
+ * @typedef {{names: string[], nodes: [parent: number, name: number, total: number, baseline: number,
+ *   samples: number, owner: number][]}} Flame
+ * @typedef {{method: string, self_ms: number, total_ms: number, self_samples: number, total_samples: number}} MethodTime
+ * @typedef {{total_ms: number, flame: Flame, methods: MethodTime[], own_methods: MethodTime[]}} Profile
  * @typedef {{name: string, ms: number}} NamedTime
+ * @typedef {NamedTime & {samples: number}} SampledTime
  * @typedef {{time_ms: Record<TimeCategory, number>, cpu_in_other_uses_ms: number,
  *   events_ms: Partial<Record<TimeCategory, Spread>>}} TimeUse
  * @typedef {TimeUse & {id: number, name: string, cpu_series: Series}} Thread
@@ -32,12 +35,14 @@
  *   files: number, open_files: number, cut_files: number, events: number, lost: number,
  *   history: ProcessHistory,
  *   findings: Finding[], checks: Check[], missing: {section: string, text: string}[], thread_groups: Group[],
- *   cpu: Profile & {samples: number, estimated: boolean, cores: number, activities: NamedTime[], series: Series},
+ *   cpu: Profile & {samples: number, estimated: boolean, cores: number, activities: SampledTime[],
+ *     runtime: SampledTime[], series: Series},
  *   requests: Route[],
  *   blocked: Profile & {sampled: boolean}, caveats: {section: string, text: string}[],
  *   gc: {collections: number, generations: number[], reasons: {name: string, count: number}[], pause_ms: Spread,
  *     suspend_ms: Spread, collect_ms: Spread, other_pause_ms: Spread, series: Series, heap_series: Series},
- *   allocations: {bytes: number, series: Series, sites: {type: string, method: string, bytes: number, stack: string[]}[]},
+ *   allocations: {bytes: number, samples: number, series: Series,
+ *     sites: {type: string, method: string, bytes: number, samples: number, stack: string[]}[]},
  *   lock_wait_ms: Spread, contention: WaitSite[], lock_series: Series, waits: WaitSite[], wait_series: Series,
  *   thread_pool: {peak_workers: number, starvations: number, blockings: number, blocking_method: string,
  *     blocked_ms: number, series: Series, added_series: Series},

@@ -1,6 +1,11 @@
 // A flame graph, callers above callees. One frame is the current one: the arrow keys and the search move it.
 
-/** @typedef {{id: number, name: string, total: number, baseline: number, parent?: Frame, children: Frame[]}} Frame */
+/**
+ * @typedef {{id: number, name: string, total: number, baseline: number, samples: number, owner: string,
+ *   parent?: Frame, children: Frame[]}} Frame
+ */
+
+const OWNERS = ["app", "package", "framework", "native"];
 
 const FRAME_HEIGHT = 20;
 const NARROWEST_FRAME = 0.002;
@@ -10,8 +15,9 @@ const NARROWEST_LABEL = 0.02;
 function framesOf({ names, nodes }) {
   /** @type {Frame[]} */
   const frames = [];
-  for (const [parentIndex, name, total, baseline] of nodes) {
-    const frame = { id: frames.length, name: names[name], total, baseline, parent: frames[parentIndex], children: [] };
+  for (const [parentIndex, name, total, baseline, samples, owner] of nodes) {
+    const frame = { id: frames.length, name: names[name], total, baseline, samples, owner: OWNERS[owner],
+      parent: frames[parentIndex], children: [] };
     frame.parent?.children.push(frame);
     frames.push(frame);
   }
@@ -32,15 +38,9 @@ function callersOf(frame) {
   return callers;
 }
 
-/** A library, an address, or a symbol of C or C++ with any suffix of its compiler's. @param {string} name */
-const isNative = (name) => /!|::|^0x|\.so(\.\d+)*$|^[^.(]*(\.(cold|part|isra|constprop|localalias|\d+))*$/.test(name);
-/** @param {string} name */
-const isFramework = (name) => /^(System\.|Microsoft\.|Interop|Internal\.|dynamicClass\.|\()/.test(name);
-
 /** The app's own methods are coloured by type. @param {Frame} frame */
-function frameColour({ name, parent }) {
-  if (!parent || isFramework(name)) return "var(--frame-plain)";
-  if (isNative(name)) return "var(--frame-native)";
+function frameColour({ name, owner }) {
+  if (owner !== "app") return owner === "native" ? "var(--frame-native)" : "var(--frame-plain)";
   let hash = 0;
   for (const letter of name.slice(0, name.lastIndexOf("."))) hash = (hash * 31 + letter.charCodeAt(0)) % 997;
   return `hsl(${135 + (hash % 50)} 50% var(--frame-light))`;
@@ -82,7 +82,7 @@ class FlameGraph {
       this.area.focus({ preventScroll: true });
     });
     const colours = legend(differential ? [["lock", "more CPU"], ["link", "less CPU"]]
-      : [["frame-own", "the app"], ["frame-plain", "framework"], ["frame-native", "native"]]);
+      : [["frame-own", "the app"], ["frame-plain", "framework and packages"], ["frame-native", "native"]]);
     this.element = element("div", "graph", element("div", "tools", this.search, this.steps, this.reset, this.found, colours), this.area, this.readout);
     this.listen();
     address.follow([this.zoomKey, this.searchKey], () => this.draw());
@@ -112,9 +112,9 @@ class FlameGraph {
   }
 
   /** @param {Frame} frame */
-  figuresOf({ total, baseline }) {
+  figuresOf({ total, baseline, samples }) {
     return this.differential ? `CPU in each second: ${duration(baseline)} before, ${duration(total)} after`
-      : `${duration(total)}, ${percent(total, this.root.total)}`;
+      : `${duration(total)}, ${percent(total, this.root.total)} (${counted(samples, "sample")})`;
   }
 
   /** @param {Frame} frame */
@@ -160,9 +160,9 @@ class FlameGraph {
     return this.sought !== "" && frame !== this.root && frame.name.toLowerCase().includes(this.sought);
   }
 
-  /** @param {Frame} frame @returns {number} */
-  matchedTotal(frame) {
-    return this.matches(frame) ? frame.total : frame.children.reduce((sum, child) => sum + this.matchedTotal(child), 0);
+  /** @param {Frame} frame @param {"total" | "samples"} amount @returns {number} */
+  matchedTotal(frame, amount = "total") {
+    return this.matches(frame) ? frame[amount] : frame.children.reduce((sum, child) => sum + this.matchedTotal(child, amount), 0);
   }
 
   describeMatches() {
@@ -172,7 +172,7 @@ class FlameGraph {
     const ofAll = percent(this.matchedTotal(root), root.total);
     const share = zoomed === root ? `${ofAll} of the time matches`
       : `${percent(this.matchedTotal(zoomed), zoomed.total)} of the zoomed time matches, ${ofAll} of all`;
-    return `${share} · ${all.includes(this.current) ? `${all.indexOf(this.current) + 1} of ` : ""}${counted(all.length, "frame")}`;
+    return `${share} (${counted(this.matchedTotal(root, "samples"), "sample")}) · ${all.includes(this.current) ? `${all.indexOf(this.current) + 1} of ` : ""}${counted(all.length, "frame")}`;
   }
 
   /** A match that is outside the zoom or too narrow to read is zoomed to. @param {1 | -1} direction */
@@ -191,7 +191,7 @@ class FlameGraph {
   /** @param {Frame} frame @param {number} depth @param {number} left @param {number} width */
   addBox(frame, depth, left, width, className = "") {
     // A narrow box has room only for the type and the method.
-    const label = width < 0.4 && !isNative(frame.name) ? frame.name.replace(/\[.*\]/, "").split(/\.(?!\.)/).slice(-2).join(".") : frame.name;
+    const label = width < 0.4 && frame.owner !== "native" ? frame.name.replace(/\[.*\]/, "").split(/\.(?!\.)/).slice(-2).join(".") : frame.name;
     const box = element("div", `frame ${className} ${this.matches(frame) ? "found" : ""}`, width > NARROWEST_LABEL && label);
     const background = this.differential ? changeColour(frame) : frameColour(frame);
     Object.assign(box.style, { top: `${depth * FRAME_HEIGHT}px`, left: `${left * 100}%`, width: `${width * 100}%`, background });

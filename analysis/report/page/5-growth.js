@@ -35,7 +35,7 @@ function grownMethods(flame, threshold) {
   /** @type {Map<string, Growth>} */
   const methods = new Map();
   for (const frame of framesOf(flame).slice(1)) {
-    const { name } = [frame, ...callersOf(frame).slice(1).reverse()].find((one) => !isFramework(one.name) && !isNative(one.name)) ?? frame;
+    const { name } = [frame, ...callersOf(frame).slice(1).reverse()].find((one) => one.owner === "app") ?? frame;
     const row = methods.get(name) ?? { method: name, before: 0, after: 0 };
     row.before += frame.children.reduce((rest, child) => rest - child.baseline, frame.baseline);
     row.after += frame.children.reduce((rest, child) => rest - child.total, frame.total);

@@ -125,14 +125,26 @@ function timelineSection(process) {
   return [timeline.element, note(`Drag or use the arrow keys to move. Double-click, Ctrl and the wheel, or + and − zoom.${kept}`)];
 }
 
-/** @param {Profile} profile */
-function methodTable({ methods, total_ms: total }) {
-  return table(methods, [
-    { title: "method", value: (row) => row.method, show: (row) => element("span", "code", row.method) },
+/** @param {SampledTime[]} rows @param {string} title @param {number} total */
+function sampledTable(rows, title, total) {
+  return table(rows, [
+    { title, value: (row) => row.name },
+    figures("CPU", (row) => row.ms, duration),
+    figures("share", (row) => row.ms, (ms) => percent(ms, total)),
+    figures("samples", (row) => row.samples, grouped),
+  ]);
+}
+
+/** @param {MethodTime[]} methods @param {number} total */
+function methodTable(methods, total, title = "method") {
+  return methods.length > 0 && table(methods, [
+    { title, value: (row) => row.method, show: (row) => element("span", "code", row.method) },
     figures("self", (row) => row.self_ms, duration),
     figures("share", (row) => row.self_ms, (ms) => percent(ms, total)),
+    figures("samples", (row) => row.self_samples, grouped),
     figures("with callees", (row) => row.total_ms, duration),
     figures("share", (row) => row.total_ms, (ms) => percent(ms, total)),
+    figures("samples", (row) => row.total_samples, grouped),
   ]);
 }
 
@@ -143,7 +155,9 @@ function cpuSection({ cpu }) {
     note(`${duration(cpu.total_ms)} of CPU in ${counted(cpu.samples, "sample")}.${estimate}`),
     charts(chart("CPU time", cpu.series, "cpu", duration)),
     flameGraph(cpu.flame, "cpu"),
-    methodTable(cpu),
+    methodTable(cpu.own_methods, cpu.total_ms, "own code, with the libraries that it calls"),
+    methodTable(cpu.methods, cpu.total_ms),
+    cpu.runtime.length > 0 && sampledTable(cpu.runtime, "in the runtime itself", cpu.total_ms),
   ];
 }
 
@@ -161,7 +175,7 @@ function blockedSection({ blocked, waits, wait_series: series }) {
     note("Where threads wait, for locks or anything else. A thread that waits for work is not a problem."),
     charts(chart("Waiting, apart from locks,", series, "wait", duration)),
     flameGraph(blocked.flame, "blocked"),
-    (blocked.sampled || waits.length === 0) && methodTable(blocked),
+    (blocked.sampled || waits.length === 0) && methodTable(blocked.methods, blocked.total_ms),
     waits.length > 0 && waitTable(waits, "wait"),
   ];
 }
@@ -179,15 +193,16 @@ function gcSection({ gc }) {
 }
 
 /** @param {Process} process @returns {Child[] | false} */
-function allocationsSection({ allocations: { bytes, series, sites } }) {
+function allocationsSection({ allocations: { bytes, samples, series, sites } }) {
   return bytes > 0 && [
-    note(`About ${size(bytes)}, from one sample in every 100 KB or so.`),
+    note(`About ${size(bytes)}, from ${counted(samples, "sample")}: one in every 100 KB or so.`),
     charts(chart("Allocated", series, "link", size)),
     table(sites, [
       { title: "type", value: (site) => site.type, show: (site) => element("span", "code", site.type) },
       { title: "call site", value: (site) => site.method, show: (site) => withStack(site.method, site.stack) },
       figures("size", (site) => site.bytes, size),
       figures("share", (site) => site.bytes, (part) => percent(part, bytes)),
+      figures("samples", (site) => site.samples, grouped),
     ]),
   ];
 }
