@@ -86,7 +86,9 @@ SplitName split_name(std::string_view name) {
 
   const size_t open = name.find('[');
   const size_t close = name.rfind(']');
-  if (open == not_found || close == not_found || close < open) {
+  // In a name that is already readable, brackets belong to an array among the arguments.
+  if (open == not_found || close == not_found || close < open || name[open + 1] == ']' ||
+      name[open + 1] == ',') {
     add_parts(name, split.parts);
     return split;
   }

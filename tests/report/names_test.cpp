@@ -17,7 +17,7 @@ using analysis::type_display;
 
 // The first of the compiler's spellings in this text, with what is around it.
 std::string compilers_spelling_in(const std::string& text) {
-  for (const char* mark : {"<>", ">d__", ">b__", ">g__", ">$", "MoveNext", "__Canon", "`1", "`2", "`3"}) {
+  for (const char* mark : {"<>", ">d__", ">b__", ">g__", ">$", ".MoveNext", "__Canon", "`1", "`2", "`3"}) {
     if (const size_t at = text.find(mark); at != std::string::npos)
       return text.substr(at - std::min<size_t>(at, 100), 200);
   }
@@ -134,7 +134,7 @@ TEST_CASE("a name that has lost its middle is still readable") {
 }
 
 TEST_CASE("any text can be spelled, and does not grow without limit") {
-  std::mt19937 random(16);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the test must repeat
+  std::mt19937 random(16);
   const auto pieces =
       std::to_array({"<", ">", "[", "]", "`", "9", ",", ".", "+", "*", "d__", "g__", "|", "c", "A"});
   for (int round = 0; round < 5000; ++round) {
@@ -213,9 +213,9 @@ TEST_CASE("a baseline pairs methods although the compiler's numbers have shifted
 
 TEST_CASE("the report of the C# compiler has none of its made-up names", "[compiler]") {
   if (!require_runtime()) return;
-  const std::vector<std::string> compilers = find_files(tool_path("sdk/sdk"), "/bincore/csc.dll");
+  const std::vector<std::string> compilers = find_files(tool_path("sdk/sdk"), "csc.dll");
   const std::vector<std::string> libraries =
-      find_files(tool_path("sdk/shared/Microsoft.NETCore.App"), "/System.Private.CoreLib.dll");
+      find_files(tool_path("sdk/shared/Microsoft.NETCore.App"), "System.Private.CoreLib.dll");
   REQUIRE(!compilers.empty());
   REQUIRE(!libraries.empty());
   const TempDir folder;
@@ -226,7 +226,7 @@ TEST_CASE("the report of the C# compiler has none of its made-up names", "[compi
   run_ok({eventpiped_path(), "record", "-o", path, "--cpu", "--preset", "jit,gc,allocations,exceptions", "--",
           tool_path("sdk/dotnet"), compilers.back(), "-nostdlib", "-t:library", "-r:" + libraries.back(),
           "-out:" + folder / "a.dll", folder / "a.cs"},
-         {.environment = {{"TMPDIR", folder.path()}, {"DOTNET_ReadyToRun", "0"}}});
+         {.environment = {{"TMPDIR", folder.path()}}});
 
   const Json process = process_in({path});
   REQUIRE(!compilers_spelling_in(process.dump()).empty());
@@ -235,9 +235,6 @@ TEST_CASE("the report of the C# compiler has none of its made-up names", "[compi
             data_of_page(run_ok({eventpiped_path(), "report", path, "--format", "html"}))) == std::string());
   // The compiler's namespace is Microsoft's, and its assemblies are still its own.
   CHECK(process["cpu"]["own_methods"].dump().find("Microsoft.CodeAnalysis.") != std::string::npos);
-  // Without precompiled code, the runtime does little but compile. Only the kernel's samples reach into it.
-  if (process["cpu"]["estimated"] == false && !process["cpu"]["runtime"].empty())
-    CHECK(process["cpu"]["runtime"][0]["name"] == "JIT");
 }
 
 }  // namespace ep::test

@@ -102,7 +102,7 @@ function checkEverySection() {
 }
 
 function checkHeap() {
-  expect(withText("#heap details", "byte[]").textContent, /static OrdersList<Target\.Order>Target\.Orderbyte\[\]$/);
+  expect(withText("#heap details", "byte[]").textContent, /static OrdersList<Order>Target\.Orderbyte\[\]$/);
   for (const name of ["static Orders", "List<Order>", "Target.Order"])
     all("#heap .opener").find((opener) => opener.textContent === name).click();
   expect(one("#heap .inside .inside .inside tbody tr").textContent, /^byte\[\].*2,000\+/);

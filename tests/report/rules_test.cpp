@@ -213,7 +213,8 @@ TEST_CASE("a convoy says what its holder did while others waited") {
     });
     return only_finding(process, "hot_lock")["text"].get<std::string>();
   };
-  CHECK(convoy(true).ends_with("while the holder was in Shop.Cache.Reload."));
+  CHECK_THAT(convoy(true), Catch::Matchers::EndsWith(
+                               "while the holder was in Shop.Cache.Reload; this led to a CPU spike."));
   CHECK(contains(convoy(false), "while the holder was not running"));
 }
 

@@ -48,9 +48,14 @@ TEST_CASE("threads are grouped by role, by name with numbers folded, then by ent
   CHECK(row_with(groups, "name", "import-#")["idle"] == 1);
   CHECK(row_with(groups, "name", "Shop.Jobs.Sweep")["threads"] == 1);
   CHECK(row_with(groups, "name", "Main thread")["threads"] == 1);
-  CHECK(process["cpu"]["methods"][0] ==
-        Json{{"method", "Shop.Json.Parse"}, {"self_ms", 120}, {"total_ms", 120}});
-  CHECK(process["cpu"]["activities"] == Json::array({{{"name", "GET /orders"}, {"ms", 40}}}));
+  CHECK(process["cpu"]["methods"][0] == Json{{"method", "Shop.Json.Parse"},
+                                             {"display", "Shop.Json.Parse"},
+                                             {"owner", "app"},
+                                             {"self_ms", 120},
+                                             {"total_ms", 120},
+                                             {"self_samples", 6},
+                                             {"total_samples", 6}});
+  CHECK(process["cpu"]["activities"] == Json::array({{{"name", "GET /orders"}, {"ms", 40}, {"samples", 2}}}));
 }
 
 TEST_CASE("what a trace lacks comes with the preset that collects it") {
