@@ -9,7 +9,7 @@ namespace ep::report {
 
 enum class RuntimeWork : uint8_t { gc, jit, exceptions, locks, tracing, other };
 constexpr auto runtime_work_names = std::to_array<std::string_view>(
-    {"GC", "JIT", "exceptions", "locks", "tracing", "allocation and other helpers"});
+    {"GC", "JIT", "exceptions", "locks", "tracing", "type loading, allocation and other helpers"});
 
 bool is_runtime_library(std::string_view file);
 

@@ -24,7 +24,9 @@ TEST_CASE("time in the runtime's library is put down to what the runtime was doi
   std::string found;
   for (const Json& row : cpu["runtime"])
     found += fmt::format("{} {}; ", row["name"].get<std::string>(), row["ms"].get<int>());
-  CHECK(found == "GC 60; tracing 50; JIT 40; locks 30; exceptions 20; allocation and other helpers 10; ");
+  CHECK(
+      found ==
+      "GC 60; tracing 50; JIT 40; locks 30; exceptions 20; type loading, allocation and other helpers 10; ");
   CHECK(row_with(cpu["methods"], "method", "libcoreclr.so (GC)")["self_ms"] == 60);
 }
 
