@@ -126,11 +126,25 @@ bool is_heap_snapshot_plan(std::string_view provider, uint32_t id) {
   return id == heap_snapshot_plan_id && provider == nettrace::own_provider;
 }
 
-const nettrace::EncodedEvent& own_pause_event() {
-  static const nettrace::EncodedEvent event{
-      nettrace::make_event_type({.provider = nettrace::own_provider, .id = own_pause_id, .name = "OwnPause"}),
-      {}};
+nettrace::EncodedEvent encode(const OwnPause& pause, Timestamp event_time) {
+  static const nettrace::TypePtr type =
+      nettrace::make_event_type({.provider = nettrace::own_provider,
+                                 .id = own_pause_id,
+                                 .name = "OwnPause",
+                                 .layout = "i64 WithinNsAgo, i64 EndedNsAgo"});
+  nettrace::EncodedEvent event{type, {}};
+  put<Nanos>(event.payload, event_time - pause.within);
+  put<Nanos>(event.payload, std::max<Nanos>(event_time - pause.over_by, 0));
   return event;
+}
+
+OwnPause decode_own_pause(const nettrace::Event& event) {
+  Cursor in(event.payload);
+  const auto next_time = [&] {
+    return event.time - std::min(std::max<Nanos>(in.read<Nanos>(), 0), event.time);
+  };
+  const Timestamp within = next_time();
+  return {within, next_time()};
 }
 
 bool is_own_pause(const nettrace::EventType& type) {

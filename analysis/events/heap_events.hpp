@@ -86,9 +86,18 @@ struct HeapSnapshotPlan {
 nettrace::EncodedEvent encode(const HeapSnapshotPlan& plan);
 bool is_heap_snapshot_plan(std::string_view provider, uint32_t id);
 
-// Our event in other recordings, during a pause for a heap snapshot or a core. A wait or a compilation that
-// spans it was lengthened by us.
-const nettrace::EncodedEvent& own_pause_event();
+// A pause for a heap snapshot or a core. Other recordings have our event for it just before their next one.
+struct OwnPause {
+  Timestamp within = 0;   // a moment at which the app stood still
+  Timestamp over_by = 0;  // the app ran again at about this time
+
+  // Whether what took `length` and ended at `end` was lengthened by us.
+  bool falls_in(Nanos length, Timestamp end) const {
+    return within != 0 && within <= end && end - within < length;
+  }
+};
+nettrace::EncodedEvent encode(const OwnPause& pause, Timestamp event_time);
+OwnPause decode_own_pause(const nettrace::Event& event);
 bool is_own_pause(const nettrace::EventType& type);
 
 }  // namespace ep::analysis

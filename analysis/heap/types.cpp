@@ -19,9 +19,12 @@ bool is_array(const Type& type) {
 
 // The runtime names a nested type without its outer type and namespace: "Entry[System.Int32,Shop.Order][]".
 bool is_helper(const Type& type) {
+  constexpr auto outer_helpers = std::to_array<std::string_view>(
+      {"LinkedListNode`1", "QueueSegment`1", "SortedInt32KeyNode`1", "TreeSet`1"});
   const std::string_view name = bare_name(type);
-  return type.is_frameworks && (name.find('.') == std::string_view::npos ||
-                                name.ends_with("LinkedListNode`1") || name.ends_with("QueueSegment`1"));
+  const auto ends_name = [&](std::string_view end) { return name.ends_with(end); };
+  return type.is_frameworks &&
+         (name.find('.') == std::string_view::npos || std::ranges::any_of(outer_helpers, ends_name));
 }
 
 bool is_collection(const Type& type) {
@@ -53,6 +56,7 @@ bool is_apps_own(const Type& type) {
 }
 
 bool is_inside_of(const Type& type, const Type& holder) {
+  if (type.name == "System.Threading.TimerQueue[]") return true;
   if (holder.is_delegate) return type.is_frameworks && is_array(type);
   if (is_collection(holder)) return is_array(type) || is_helper(type);
   return is_helper(holder) && is_helper(type) && !type.is_delegate;

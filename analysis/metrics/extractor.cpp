@@ -1,5 +1,7 @@
 #include "analysis/metrics/extractor.hpp"
 
+#include <algorithm>
+
 #include "analysis/metrics/app_text.hpp"
 #include "analysis/metrics/request_metrics.hpp"
 #include "base/text.hpp"
@@ -49,7 +51,7 @@ bool Extractor::reads(const nettrace::EventType& type, std::string_view metric) 
       return metric.empty() ||
              !is(pause_duration, suspension_duration, lock_wait_duration, method_duration, starvations);
     default:
-      return analysis::is_window(type) || gives_request_metric(type, metric);
+      return analysis::is_window(type) || analysis::is_own_pause(type) || gives_request_metric(type, metric);
   }
 }
 
@@ -58,14 +60,37 @@ bool Extractor::observe(const nettrace::Event& event, const Observe& out) {
     observe_window(event);
     return true;
   }
+  if (analysis::is_own_pause(*event.type)) {
+    own_pause_ = analysis::decode_own_pause(event);
+    forget_unfinished();
+    return true;
+  }
   const uint64_t times = weights_.weigh(event).events;
-  if (times == 1) return observe_once(event, out);
+  if (times == 1 && own_pause_.within == 0) return observe_once(event, out);
   return observe_once(event, [&](Observation observation) {
     if (observation.metric->instrument == Instrument::counter)
       observation.reading.value *= static_cast<double>(times);
     if (observation.metric->instrument == Instrument::histogram) observation.reading.times = times;
-    out(observation);
+    out(apart_from_own_pause(std::move(observation)));
   });
+}
+
+// A pause for a heap snapshot or a core is no fault of the app's locks or of its GC. Other values stay as
+// they are, because a request that we held up was slow for its caller too.
+Observation Extractor::apart_from_own_pause(Observation observation) const {
+  Reading& reading = observation.reading;
+  const bool is_duration = observation.metric->instrument == Instrument::histogram;
+  const Nanos length = is_duration        ? static_cast<Nanos>(std::clamp(reading.value, 0.0, 1e9) * second)
+                       : reading.interval ? std::max(*reading.interval, second)
+                                          : 0;
+  if (!own_pause_.falls_in(length, reading.time)) return observation;
+  if (observation.metric->name == lock_wait_duration) {
+    reading.value = seconds_in(std::max<Nanos>(reading.time - own_pause_.over_by, 0));
+    return observation;
+  }
+  if (observation.metric->name == pause_time) reading.value = 0;
+  reading.spans_own_pause = true;
+  return observation;
 }
 
 void Extractor::observe_window(const nettrace::Event& event) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/events/compilations.hpp"
+#include "analysis/events/heap_events.hpp"
 #include "analysis/events/pauses.hpp"
 #include "analysis/events/windows.hpp"
 #include "analysis/metrics/event_counters.hpp"
@@ -22,12 +23,14 @@ class Extractor {
   void forget_unfinished();
 
  private:
+  Observation apart_from_own_pause(Observation observation) const;
   bool observe_once(const nettrace::Event& event, const Observe& out);
   void observe_window(const nettrace::Event& event);
   void observe_suspension(const nettrace::Event& event, const Observe& out);
 
   nettrace::PayloadReader payload_;
   analysis::WindowWeights weights_;
+  analysis::OwnPause own_pause_;
   analysis::PauseTracker pauses_;
   analysis::CompilationTracker<> compilations_;
   EventCounters counters_;

@@ -44,7 +44,8 @@ struct Reading {
   std::optional<Nanos> interval;
   std::optional<uint64_t> count;  // of a summary, from .NET 8
   std::vector<Quantile> quantiles;
-  uint64_t times = 1;  // how many equal observations a histogram's reading stands for
+  uint64_t times = 1;            // how many equal observations a histogram's reading stands for
+  bool spans_own_pause = false;  // it covers a time in which we had stopped the app
 };
 
 // A built-in metric can have several of these sources at once. Only the best counts; they are listed worst

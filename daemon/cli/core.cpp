@@ -1,3 +1,5 @@
+#include <sys/stat.h>
+
 #include "config/names.hpp"
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/output_file.hpp"
@@ -11,6 +13,13 @@ struct CoreArguments : ProcessArguments {
   std::string output;
 };
 
+// A file that the shell has opened for `-o - >FILE` is usually readable by everyone.
+void keep_private(int output) {
+  struct stat info{};
+  if (fstat(output, &info) != 0 || !S_ISREG(info.st_mode) || (info.st_mode & 077) == 0) return;
+  if (fchmod(output, 0600) != 0) report_error({"warning: other users may be able to read the core"});
+}
+
 int take_core(const CoreArguments& arguments) {
   if (const Status usable = arguments.check_choice(); !usable)
     return report_error(usable.error(), exit_usage);
@@ -18,6 +27,7 @@ int take_core(const CoreArguments& arguments) {
   OutputFile output;
   if (const Status opened = output.open(arguments.output, OutputFile::Content::binary, {}); !opened)
     return report_trace_error(opened.error());
+  keep_private(output.descriptor());
   if (const int status = print_reply(arguments.capture(output.descriptor())); status != exit_success)
     return status;
   const Status finished = output.finish();

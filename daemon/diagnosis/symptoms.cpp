@@ -50,7 +50,7 @@ bool is_signal(const nettrace::EventType& type) {
   using nettrace::Kind;
   return type.kind == Kind::contention_start || type.kind == Kind::contention_stop ||
          type.kind == Kind::thread_created || metrics::RuntimeCounter::may_hold_one(type) ||
-         analysis::is_window(type) || analysis::is_resources(type);
+         analysis::is_window(type) || analysis::is_resources(type) || analysis::is_own_pause(type);
 }
 
 void show(Symptoms& shown, Symptom symptom) {
@@ -85,6 +85,10 @@ Symptoms SymptomWatch::observe(const nettrace::Batch& batch, uint32_t processors
   metrics::for_each_event(batch.block, is_signal, [&](const nettrace::Event& event) {
     if (analysis::is_window(*event.type)) return on_window(event);
     if (analysis::is_resources(*event.type)) return on_resources(event, shown);
+    if (analysis::is_own_pause(*event.type)) {
+      own_pause_ = analysis::decode_own_pause(event);
+      return;
+    }
     switch (event.type->kind) {
       case nettrace::Kind::contention_start:
         ++open_waits_;
@@ -115,6 +119,7 @@ void SymptomWatch::on_counter(const nettrace::Event& event, uint32_t processors,
   for (size_t index = 0; index < counter_signals.size(); ++index) {
     const std::optional<metrics::Reading> reading = counter_readers()[index].read(event);
     if (!reading) continue;
+    if (own_pause_.falls_in(reading->interval.value_or(second), event.time)) return;
     const CounterSignal& signal = counter_signals.at(index);
     double value = std::clamp(reading->value, 0.0, 1e15);
     if (signal.is_increase)

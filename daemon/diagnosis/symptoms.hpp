@@ -5,6 +5,7 @@
 #include <array>
 #include <bitset>
 
+#include "analysis/events/heap_events.hpp"
 #include "config/names.hpp"
 #include "nettrace/batch.hpp"
 
@@ -43,6 +44,7 @@ class SymptomWatch {
   void on_second(Timestamp time, Symptoms& shown);
   void on_resources(const nettrace::Event& event, Symptoms& shown);
 
+  analysis::OwnPause own_pause_;
   std::array<Trend, max_signals> trends_;
   Trend stuck_waits_;
   Trend new_threads_;

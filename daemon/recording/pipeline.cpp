@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "analysis/events/heap_events.hpp"
+#include "analysis/events/system_events.hpp"
 #include "analysis/snapshots/thread_stack.hpp"
 #include "base/wall_clock.hpp"
 #include "config/presets.hpp"
@@ -111,10 +112,10 @@ void Pipeline::close_windows(Timestamp until) {
 }
 
 void Pipeline::mark_own_pause(Timestamp before) {
-  const Timestamp paused_at = attachment_->own_collections.paused_at();
-  if (paused_at <= pauses_marked_until_ || paused_at >= before) return;
-  pauses_marked_until_ = paused_at;
-  builder_.add(analysis::own_pause_event().at(before));
+  const analysis::OwnPause& pause = attachment_->own_collections.latest_pause();
+  if (pause.within <= pauses_marked_until_ || pause.within >= before) return;
+  pauses_marked_until_ = pause.within;
+  builder_.add(analysis::encode(pause, before).at(before));
 }
 
 bool Pipeline::rewrite_payload(nettrace::Event& event) {
@@ -151,7 +152,8 @@ void Pipeline::take(const nettrace::Event& event, Timestamp until) {
   if (event.time >= cut_at_ && !builder_.empty()) flush();
   if (builder_.empty() && names_) cut_at_ = names_->next_reuse_after(event.time);
 
-  mark_own_pause(event.time);
+  // We read the resources also while the app stands still, so they do not show that a pause is over.
+  if (!analysis::is_resources(*event.type)) mark_own_pause(event.time);
   nettrace::Event kept = event;
   if (!stacks_ && event.type->kind != nettrace::Kind::sample) kept.stack = {};
   const bool translates = translation_.looks_at(*event.type);

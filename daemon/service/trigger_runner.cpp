@@ -96,6 +96,11 @@ std::vector<std::string> TriggerRunner::start_policies(const triggers::Order& or
   // The finding of a crash comes after the process has ended.
   if (order.finding && !recorder_.knows(order.subject.instance)) return errors;
   for (const std::string& policy : order.trigger->start) {
+    if (std::ranges::count(order.too_soon, policy) > 0) {
+      log::info("trigger {}: policy {} is not started, as it has paused the app within the cooldown",
+                order.trigger->name, policy);
+      continue;
+    }
     const auto started = recorder_.start(policy, order.subject.instance, nullptr);
     if (!started) errors.push_back("a trigger could not start a policy: " + started.error().message);
   }

@@ -52,6 +52,8 @@ struct Attachment {
   // One for each open session that has the contention events, oldest first.
   std::vector<std::weak_ptr<const analysis::OpenWaits>> open_waits;
   Timestamp thread_look_until = 0;  // a thread snapshot has the sampler on, until then at the latest
+  // Heap snapshots and cores take turns, because each counts on all of the app's spare memory and space.
+  bool is_giving_large_snapshot = false;
   OwnCollections own_collections;
   EventSourceCheck event_sources;
   Orphans orphans{process->predates_daemon()};

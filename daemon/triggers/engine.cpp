@@ -41,6 +41,10 @@ void Engine::configure(const config::Config& config) {
     if (!record.trigger || *record.trigger != trigger)
       record.trigger = std::make_shared<config::Trigger>(trigger);
   }
+  large_snapshots_.clear();
+  for (const auto& [name, policy] : config.policies) {
+    if (policy.takes_large_snapshot()) large_snapshots_.insert(name);
+  }
 }
 
 Engine::Record* Engine::find(const std::string& name) {
@@ -85,6 +89,7 @@ Orders Engine::take_last_orders() {
 }
 
 Orders Engine::process_ended(const Subject& subject, bool abnormal) {
+  std::erase_if(snapshot_times_, [&](const auto& entry) { return entry.first.second == subject.instance; });
   Orders orders;
   for (const std::string& name : subject.triggers) {
     const Record* record = find(name);
@@ -140,10 +145,28 @@ void Engine::add_within_limits(const Trip& trip, Orders& orders, std::string_vie
   Record* record = find(trip.trigger);
   if (record == nullptr) return;
   uint64_t left = trip.count;
-  for (; left > 0 && record->limiter.allow(*record->trigger, trip.subject.instance, monotonic_now(), topic);
-       --left)
+  const Timestamp now = monotonic_now();
+  for (; left > 0 && record->limiter.allow(*record->trigger, trip.subject.instance, now, topic); --left) {
     orders.push_back(count_firing(*record, trip.subject, trip.reason));
+    orders.back().too_soon = snapshots_in_cooldown(orders.back(), now);
+  }
   record->status.suppressed += left;
+}
+
+// Each trigger and each kind of finding has a cooldown of its own, so together they could stop an app again
+// and again. The snapshots that are not in the result count as started.
+std::vector<std::string> Engine::snapshots_in_cooldown(const Order& order, Timestamp now) {
+  std::vector<std::string> too_soon;
+  for (const std::string& policy : order.trigger->start) {
+    if (!large_snapshots_.contains(policy)) continue;
+    const auto [last, is_first] = snapshot_times_.try_emplace({policy, order.subject.instance}, now);
+    if (!is_first && now - last->second < order.trigger->cooldown) {
+      too_soon.push_back(policy);
+    } else {
+      last->second = now;
+    }
+  }
+  return too_soon;
 }
 
 Order Engine::count_firing(Record& record, const Subject& subject, const std::string& reason) {

@@ -2,6 +2,8 @@
 // I/O thread only; the events themselves are examined on a worker, so a flood never holds up the loop.
 #pragma once
 
+#include <set>
+
 #include "daemon/diagnosis/live_finding.hpp"
 #include "daemon/triggers/detector.hpp"
 #include "daemon/triggers/limiter.hpp"
@@ -32,6 +34,8 @@ struct Order {
   std::string reason;
   uint64_t number = 0;  // counts the trigger's firings
   std::optional<daemon::LiveFinding> finding;
+  std::vector<std::string>
+      too_soon;  // the heap snapshots and cores in the trigger's `start` that are left out
 };
 using Orders = std::vector<Order>;
 
@@ -75,10 +79,14 @@ class Engine {
   template <typename Condition>
   const Condition* condition_of(const std::string& name);
   void add_within_limits(const Trip& trip, Orders& orders, std::string_view topic = {});
+  std::vector<std::string> snapshots_in_cooldown(const Order& order, Timestamp now);
   static Order count_firing(Record& record, const Subject& subject, const std::string& reason);
 
   std::function<void()> has_orders_;
   std::map<std::string, Record> records_;
+  std::set<std::string> large_snapshots_;  // the policies that take a heap snapshot or a core
+  // When a trigger last started each of those, by policy and instance.
+  std::map<std::pair<std::string, std::string>, Timestamp> snapshot_times_;
   std::unique_ptr<Detector> detector_;  // no thread until a trigger needs one
 };
 

@@ -72,7 +72,7 @@ class MetricWatch : public Watch {
   };
 
   void take(const Series& series, const Reading& reading) {
-    if (!selects(series.labels)) return;
+    if (reading.spans_own_pause || !selects(series.labels)) return;
     metric_ = series.metric;
     if (metric_->instrument == Instrument::counter && !reading.interval) return take_event(reading);
     if (poll_started_ != never && reading.time - poll_started_ > poll_length) finish_poll();

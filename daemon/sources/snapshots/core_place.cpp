@@ -42,7 +42,7 @@ CorePlace::CorePlace(std::string apps_folder, std::string our_folder)
       our_folder_(std::move(our_folder)),
       name_(unguessable_core_name()) {}
 
-CorePlace::~CorePlace() {
+void CorePlace::remove_file() const {
   unlink(our_path().c_str());
 }
 
@@ -88,7 +88,7 @@ Result<FileDescriptor> CorePlace::take_file(uint32_t apps_user) const {
         apps_folder_, name_, our_folder_);
   }
   if (!file) return file;
-  unlink(our_path().c_str());
+  remove_file();
   struct stat info{};
   if (fstat(file->get(), &info) != 0 || !S_ISREG(info.st_mode) || info.st_uid != apps_user)
     return fail("{} is not a regular file of the app's user", our_path());

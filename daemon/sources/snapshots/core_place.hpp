@@ -14,8 +14,7 @@ uint64_t estimate_core_bytes(config::CoreType type, const Limits& limits);
 class CorePlace {
  public:
   CorePlace(std::string apps_folder, std::string our_folder);
-  // Removes the file.
-  ~CorePlace();
+  ~CorePlace() { remove_file(); }
   CorePlace(const CorePlace&) = delete;
   CorePlace& operator=(const CorePlace&) = delete;
 
@@ -27,6 +26,8 @@ class CorePlace {
   Status check_space(uint64_t bytes, const Limits& limits) const;
   // Opens the finished file and removes its name, so that nothing is left whatever happens next.
   Result<FileDescriptor> take_file(uint32_t apps_user) const;
+  // If the app is still writing, the space is freed when it has finished.
+  void remove_file() const;
 
  private:
   std::string our_path() const { return our_folder_ + "/" + name_; }

@@ -42,6 +42,8 @@ class CoreSnapshot : public Source {
 
  private:
   io::Task<Status> run() override;
+  void on_abort() override;
+  io::Task<Status> take();
   io::Task<Status> write_core(const CorePlace& place, Worker& worker);
   io::Task<Status> send(const FileDescriptor& file, Worker& worker);
   io::Task<Status> wait_for_sinks();
@@ -49,30 +51,48 @@ class CoreSnapshot : public Source {
   AttachmentPtr attachment_;
   config::CoreType type_;
   bool force_;
+  std::weak_ptr<CorePlace> place_;
 };
 
 io::Task<Status> CoreSnapshot::run() {
   co_await wait_out_start_up();
-  while (attachment_->own_collections.is_snapshot_under_way() && !stopping_)
-    co_await process_->changed.wait();
+  while (attachment_->is_giving_large_snapshot && !stopping_) co_await process_->changed.wait();
   if (stopping_) co_return Status();
+
+  attachment_->is_giving_large_snapshot = true;
+  io::Task<Status> taking = io::caught(take());
+  Status taken = co_await std::move(taking);
+  attachment_->is_giving_large_snapshot = false;
+  process_->changed.notify();
+  co_return taken;
+}
+
+// eventpiped is about to exit, and would leave the app's secrets in its folder.
+void CoreSnapshot::on_abort() {
+  if (const std::shared_ptr<CorePlace> place = place_.lock()) place->remove_file();
+}
+
+io::Task<Status> CoreSnapshot::take() {
   if (process_->start_up.is_suspended()) co_return fail("it is suspended at its start");
   Result<std::shared_ptr<CorePlace>> place = find_core_place(*process_);
   if (!place) co_return place.error();
+  place_ = *place;
 
   Worker worker;
   Status status = co_await write_core(**place, worker);
+  const bool is_written = status && !stopping_;
   Result<FileDescriptor> file = Error{};
   const std::function<void()> take_file = [&, user = process_->uid()] {
-    if (status) file = (*place)->take_file(user);
+    if (is_written) file = (*place)->take_file(user);
     place->reset();
   };
   co_await io::run_on(worker, take_file);
-  if (!status) co_return status;
+  if (!is_written) co_return status;
   if (!file) co_return file.error();
   status = co_await send(*file, worker);
   // Closing the file frees its space, which can take long.
-  worker.post([closing = std::make_shared<FileDescriptor>(std::move(*file))] {});
+  const std::function<void()> close_file = [&] { *file = FileDescriptor(); };
+  co_await io::run_on(worker, close_file);
   co_return status;
 }
 
@@ -85,12 +105,16 @@ io::Task<Status> CoreSnapshot::write_core(const CorePlace& place, Worker& worker
     if (status && !force_) status = place.check_space(estimate_core_bytes(type_, limits), limits);
   };
   co_await io::run_on(worker, check);
-  if (!status) co_return status;
+  // The runtime takes no command while it writes, so the session of a sweep could not be stopped in time.
+  const Timestamp deadline = monotonic_now() + second;
+  while (attachment_->orphans.gone_at() == never && monotonic_now() < deadline)
+    co_await process_->changed.wait(deadline);
+  if (!status || stopping_) co_return status;
   std::string path = place.apps_path();
   const Timestamp began = monotonic_now();
   status = co_await process_->client().write_dump(std::move(path), dump_type_of(type_),
                                                   began + longest_core_writing);
-  attachment_->own_collections.note_pause(began + (monotonic_now() - began) / 2);
+  attachment_->own_collections.note_pause_between(began, monotonic_now());
   co_return status;
 }
 

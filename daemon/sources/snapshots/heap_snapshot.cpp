@@ -69,14 +69,16 @@ io::Task<Status> HeapSnapshot::run() {
   using enum nettrace::GapReason;
   co_await wait_out_start_up();
   OwnCollections& collections = attachment_->own_collections;
-  while (collections.is_snapshot_under_way() && !stopping_) co_await process_->changed.wait();
+  while (attachment_->is_giving_large_snapshot && !stopping_) co_await process_->changed.wait();
   if (stopping_) co_return Status();
 
+  attachment_->is_giving_large_snapshot = true;
   collections.begin_snapshot(monotonic_now());
   io::Task<Status> taking = io::caught(take());
   Status taken = co_await std::move(taking);
   if (has_had_session_) co_await wait_for_runtime();
   collections.end_snapshot(monotonic_now());
+  attachment_->is_giving_large_snapshot = false;
   process_->changed.notify();
 
   if (taken || process_->is_suspected()) co_return taken;
@@ -134,7 +136,9 @@ io::Task<Status> HeapSnapshot::ask_runtime_for_situation() {
   if (reported->heap_bytes == 0) co_return fail("neither /proc nor its runtime tells the size of its heap");
   situation_.heap_bytes = reported->heap_bytes;
   const uint64_t limit = reported->heap_limit != 0 ? reported->heap_limit : situation_.memory.limit;
-  situation_.memory = tighter_of(Usage{limit / 100 * (reported->load_percent + 1), limit}, situation_.memory);
+  // Outside a container the load is the machine's, and may be less than the heap's share of the GC's limit.
+  const uint64_t used = std::max(limit / 100 * (reported->load_percent + 1), reported->heap_bytes);
+  situation_.memory = tighter_of(Usage{used, limit}, situation_.memory);
   if (reported->heap_limit == 0 && situation_.runtime_major < 8)
     warnings_.emplace_back("the app's memory limit is not known, so only the machine's memory was checked");
   co_return Status();
@@ -147,7 +151,7 @@ io::Task<Status> HeapSnapshot::walk(analysis::HeapSnapshotPlan plan) {
   settings.lossless = plan.lossless;
   HeapWalk::Emit pick = [walk](const nettrace::BlockPtr& block) { walk->add(block); };
   Status status = co_await run_session(std::move(settings), std::move(pick));
-  walk->finish();
+  walk->finish(status && lost_ == 0);
   if (!status) co_return status;
   if (lost_ > 0) {
     co_return fail("the snapshot is incomplete: it did not fit in a buffer of {} in the app; raise {}",
@@ -163,6 +167,8 @@ io::Task<Status> HeapSnapshot::walk(analysis::HeapSnapshotPlan plan) {
 // The runtime does its work when the session starts, so the session is stopped at once.
 io::Task<Status> HeapSnapshot::run_session(SessionSettings settings, HeapWalk::Emit take_block) {
   has_had_session_ = true;
+  const bool collects = settings.providers.front().keywords != 0;
+  const Timestamp asked = monotonic_now();
   session_ = std::make_shared<Session>(attachment_, std::move(settings));
   session_->stop_after(0);
   // The handlers keep this source alive, because the session may outlast it.
@@ -170,6 +176,11 @@ io::Task<Status> HeapSnapshot::run_session(SessionSettings settings, HeapWalk::E
   session_->start({.block = std::move(take_block),
                    .changed = [self] { self->wake_.notify(); },
                    .is_backed_up = [self] { return self->is_backed_up(); }});
+  while (session_->state() == State::opening) co_await wake_.wait();
+  // Up to .NET 10 the answer follows the pause. The collection's end comes too late for other recordings,
+  // because the whole snapshot is sent before it.
+  if (collects && !session_->ended() && situation_.runtime_major < 11)
+    attachment_->own_collections.note_pause_between(asked, monotonic_now());
   while (!session_->ended()) co_await wake_.wait();
   const std::shared_ptr<Session> session = std::exchange(session_, nullptr);
   lost_ = session->lost();
@@ -181,11 +192,13 @@ io::Task<Status> HeapSnapshot::run_session(SessionSettings settings, HeapWalk::E
 
 // .NET 8 and 9 collect once more after the stream has ended, and answer the next command after that.
 io::Task<> HeapSnapshot::wait_for_runtime() {
-  const Timestamp deadline = monotonic_now() + longest_wait_for_last_collection;
+  const Timestamp asked = monotonic_now();
+  const Timestamp deadline = asked + longest_wait_for_last_collection;
   while (!stopping_ && monotonic_now() < deadline) {
     const Result<ipc::ProcessInfo> answer = co_await process_->client().process_info();
     if (answer || answer.error().code != ETIMEDOUT) break;
   }
+  if (situation_.runtime_major < 10) attachment_->own_collections.note_pause_between(asked, monotonic_now());
 }
 
 void HeapSnapshot::on_stop() {

@@ -53,10 +53,10 @@ void HeapWalk::send(const nettrace::Event& event) {
   if (builder_.full()) emit_(std::make_shared<nettrace::Block>(builder_.finish()));
 }
 
-void HeapWalk::finish() {
+void HeapWalk::finish(bool is_without_loss) {
   take_held_events();
-  if (end_) send(end_->event.at(end_->time, end_->thread));
-  if (heap_stats_) send(heap_stats_->event.at(heap_stats_->time, heap_stats_->thread));
+  if (end_ && is_without_loss) send(end_->event.at(end_->time, end_->thread));
+  if (heap_stats_ && is_without_loss) send(heap_stats_->event.at(heap_stats_->time, heap_stats_->thread));
   if (!builder_.empty()) emit_(std::make_shared<nettrace::Block>(builder_.finish()));
 }
 

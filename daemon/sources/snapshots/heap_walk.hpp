@@ -17,8 +17,9 @@ class HeapWalk {
   HeapWalk(const analysis::HeapSnapshotPlan& plan, Emit emit) : plan_(plan), emit_(std::move(emit)) {}
 
   void add(const nettrace::BlockPtr& block);
-  // Gives the last events, after the stream has ended.
-  void finish();
+  // Gives the last events, after the stream has ended. After a loss it holds back the collection's end, so
+  // that no reader takes the walk for whole.
+  void finish(bool is_without_loss);
   // It has a start, objects and an end. Events between them may still have been lost.
   bool has_all_parts() const { return number_ && has_nodes_ && end_; }
 

@@ -27,8 +27,10 @@ void OwnCollections::observe(const nettrace::Block& block) {
   for (nettrace::RowReader rows(block); rows.next();) {
     const nettrace::Event& event = rows.row();
     if (event.type->kind == nettrace::Kind::gc_end && contains(analysis::decode_gc_number(event)))
-      note_pause(event.time);
+      note_pause({event.time, event.time});
     if (event.time < from_ || event.time > until_ || !analysis::starts_forced_full_gc(event)) continue;
+    // .NET 11 sends the start at once, and the end only after all the objects.
+    note_pause({event.time, never});
     if (const uint32_t number = analysis::decode_gc_number(event); !contains(number))
       numbers_.push_back(number);
     if (numbers_.size() > max_own_collections) numbers_.pop_front();

@@ -2,10 +2,10 @@
 // metric or trigger takes our pause for the app's.
 #pragma once
 
-#include <algorithm>
 #include <deque>
 #include <optional>
 
+#include "analysis/events/heap_events.hpp"
 #include "nettrace/block.hpp"
 
 namespace ep::daemon {
@@ -22,14 +22,20 @@ class OwnCollections {
   bool empty() const { return numbers_.empty(); }
   bool contains(uint32_t number) const;
 
-  // A moment within the latest pause of our making, which a core causes too.
-  void note_pause(Timestamp time) { paused_at_ = std::max(paused_at_, time); }
-  Timestamp paused_at() const { return paused_at_; }
+  // For a command that the runtime answers only after it has paused the app, as that for a core.
+  void note_pause_between(Timestamp asked, Timestamp answered) {
+    note_pause({asked + (answered - asked) / 2, answered});
+  }
+  const analysis::OwnPause& latest_pause() const { return latest_pause_; }
 
  private:
+  void note_pause(const analysis::OwnPause& pause) {
+    if (pause.within > latest_pause_.within) latest_pause_ = pause;
+  }
+
   Timestamp from_ = never;
   Timestamp until_ = 0;
-  Timestamp paused_at_ = 0;
+  analysis::OwnPause latest_pause_;
   std::deque<uint32_t> numbers_;
 };
 
