@@ -51,12 +51,12 @@ std::string_view missing_for(const Sink& sink, const Policy& policy) {
   const auto* http = std::get_if<HttpSink>(&sink.settings);
   const auto* otlp = std::get_if<OtlpSink>(&sink.settings);
   const bool keeps_traces = (file != nullptr && file->format == Format::nettrace) ||
-                            (http != nullptr && http->format == Format::nettrace);
+                            (http != nullptr && http->spool.format == Format::nettrace);
   if (policy.takes_large_snapshot() && !keeps_traces)
     return "no heap snapshot or core; use a `file` or `http` sink with the format nettrace";
   const bool takes_profiles = std::holds_alternative<PyroscopeSink>(sink.settings) ||
                               (file != nullptr && file->format == Format::pprof) ||
-                              (http != nullptr && http->format == Format::pprof);
+                              (http != nullptr && http->spool.format == Format::pprof);
   if (takes_profiles && !yields_profiles(policy)) {
     return "profiles; add `cpu: true`, or `stacks: true` and one of the presets allocations, contention and "
            "exceptions";

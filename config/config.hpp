@@ -20,6 +20,7 @@ struct Match {
   std::optional<std::string> pid;
   StringMap env;
   StringMap labels;  // tested against Config::labels
+  StringMap pod;     // by the names in pod_labels
   bool operator==(const Match&) const = default;
 };
 
@@ -139,6 +140,20 @@ struct Header {
   bool operator==(const Header&) const = default;
 };
 
+// It is never shown. If `file` is set, the secret is that file's content, which may be rotated.
+struct Secret {
+  std::string value;
+  std::string file;
+  bool operator==(const Secret&) const = default;
+};
+
+// From the environment. The URL may hold a password.
+struct Proxy {
+  std::string url;         // empty: none
+  std::string exceptions;  // as in NO_PROXY
+  bool operator==(const Proxy&) const = default;
+};
+
 struct Address {
   enum class Kind : uint8_t { tcp, tls, unix_socket };
   Kind kind = Kind::tcp;
@@ -154,6 +169,7 @@ struct HttpDestination {
   Tls tls;
   Nanos timeout = 10 * second;
   bool path_is_secret = false;  // as a webhook's is
+  Proxy proxy;
   bool operator==(const HttpDestination&) const = default;
 };
 
@@ -183,19 +199,68 @@ struct OtlpSink {
   bool metrics = true;
   Nanos interval = 10 * second;  // between exports of metrics
   bool gzip = true;
+  bool path_is_whole = false;  // no /v1/logs or /v1/metrics is added to the endpoint
+  StringMap resource;          // attributes from the environment
   bool operator==(const OtlpSink&) const = default;
+};
+
+// The files of a sink that uploads them, and where they wait.
+struct Spool {
+  Format format = Format::nettrace;
+  Compression compression = Compression::none;
+  SizeAndAge rotate{16 * mebibyte, minute};
+  uint64_t size = 256 * mebibyte;
+  std::string directory;  // empty: spool/<sink name> in the state directory
+  bool operator==(const Spool&) const = default;
 };
 
 struct HttpSink {
   enum class Method : uint8_t { put, post };
-  HttpDestination url;  // its target may hold {file}
+  HttpDestination url;  // its target may hold {file} and the pod's fields
   Method method = Method::put;
-  Format format = Format::nettrace;
-  Compression compression = Compression::none;
-  SizeAndAge rotate{16 * mebibyte, minute};
-  uint64_t spool_size = 256 * mebibyte;
-  std::string spool_directory;  // empty: spool/<sink name> in the state directory
+  Spool spool;
   bool operator==(const HttpSink&) const = default;
+};
+
+struct AwsKeys {
+  Secret access_key_id;
+  Secret secret_access_key;
+  Secret session_token;
+  bool operator==(const AwsKeys&) const = default;
+};
+
+struct AwsWebIdentity {
+  HttpDestination sts;
+  std::string token_file;
+  std::string role_arn;
+  std::string session_name;
+  bool operator==(const AwsWebIdentity&) const = default;
+};
+
+struct AwsContainerEndpoint {
+  HttpDestination url;  // its token is among the headers
+  bool operator==(const AwsContainerEndpoint&) const = default;
+};
+
+using AwsCredentialSource = std::variant<std::monostate, AwsKeys, AwsWebIdentity, AwsContainerEndpoint>;
+
+struct S3Sink {
+  HttpDestination bucket;  // an object's key follows its path, which ends in a slash
+  std::string prefix;      // may hold the pod's fields
+  std::string region;
+  AwsCredentialSource credentials;
+  uint64_t part_size = 32 * mebibyte;
+  Spool spool;
+  bool operator==(const S3Sink&) const = default;
+};
+
+struct AzureBlobSink {
+  HttpDestination container;  // a blob's name follows its path, which ends in a slash. It has no query
+  std::string prefix;         // may hold the pod's fields
+  Secret sas;
+  uint64_t part_size = 32 * mebibyte;
+  Spool spool;
+  bool operator==(const AzureBlobSink&) const = default;
 };
 
 struct PyroscopeSink {
@@ -219,7 +284,8 @@ struct RingSink {
 struct Sink {
   std::string name;
   uint64_t queue = 16 * mebibyte;  // a file sink's default is file_sink_queue
-  std::variant<FileSink, SocketSink, StdoutSink, OtlpSink, HttpSink, PyroscopeSink, PrometheusSink, RingSink>
+  std::variant<FileSink, SocketSink, StdoutSink, OtlpSink, HttpSink, PyroscopeSink, PrometheusSink, RingSink,
+               S3Sink, AzureBlobSink>
       settings;
   bool operator==(const Sink&) const = default;
 };
@@ -308,7 +374,20 @@ struct Discovery {
   std::optional<Listener> listen;
   bool host = false;
   std::optional<std::vector<std::string>> crash_reports;  // if absent, `directories`
+  std::string kubelet_logs = "/var/log";                  // holds the kubelet's `containers` and `pods`
   bool operator==(const Discovery&) const = default;
+};
+
+struct HttpApi {
+  Secret token;
+  bool operator==(const HttpApi&) const = default;
+};
+
+// Paths of PEM files.
+struct ServerTls {
+  std::string cert;
+  std::string key;
+  bool operator==(const ServerTls&) const = default;
 };
 
 struct Config {
@@ -316,6 +395,8 @@ struct Config {
   StringMap labels;
   Discovery discovery;
   std::optional<Address> http_listen;
+  std::optional<HttpApi> http_api;
+  std::optional<ServerTls> http_tls;
   std::map<std::string, Policy> policies;
   std::map<std::string, Sink> sinks;
   std::map<std::string, Trigger> triggers;

@@ -185,8 +185,12 @@ std::string describe(const Config& config) {
   }
   for (const auto& entry : config.triggers) describe_trigger(entry.second, lines);
   lines.push_back(describe_discovery(config.discovery));
-  if (config.http_listen)
-    lines.push_back("http: " + to_text(HttpDestination{.address = *config.http_listen}));
+  if (config.http_listen) {
+    Address address = *config.http_listen;
+    if (config.http_tls) address.kind = Address::Kind::tls;
+    lines.push_back("http: " + to_text(HttpDestination{.address = address}) +
+                    (config.http_api ? ", with the API" : ""));
+  }
 
   std::string text;
   for (const std::string& line : lines) text += printable(line) + "\n";

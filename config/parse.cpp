@@ -34,6 +34,20 @@ void read_discovery(const Value& value, Discovery& discovery) {
   }
 }
 
+void read_http(const Value& value, Config& config) {
+  if (!value.expect_keys({"listen", "api", "tls"})) return;
+  config.http_listen = value.required("listen").parsed(parse_listen_address);
+  if (const Value api = value["api"]; api.expect_keys({"token"})) {
+    const Value token = api.required("token");
+    config.http_api = HttpApi{read_secret(token)};
+    if (token && config.http_api->token == Secret{}) token.error("must not be empty");
+  }
+  if (const Value tls = value["tls"]; tls.expect_keys({"cert", "key"})) {
+    config.http_tls =
+        ServerTls{tls.required("cert").text().value_or(""), tls.required("key").text().value_or("")};
+  }
+}
+
 // Gathers the documents of all files into one Config.
 class ConfigReader {
  public:
@@ -51,8 +65,7 @@ class ConfigReader {
       assign(config_.state_directory, value.text());
     if (const Value value = root["discovery"]; is_first(value)) read_discovery(value, config_.discovery);
     if (const Value value = root["http"]; is_first(value)) {
-      if (value.expect_keys({"listen"}))
-        config_.http_listen = value.required("listen").parsed(parse_listen_address);
+      read_http(value, config_);
       if (!config_.http_listen) faulty_.insert("http");
     }
     const Value labels = root["labels"];

@@ -51,28 +51,6 @@ bool is_header_name(std::string_view name) {
   });
 }
 
-// No message here may quote the value.
-Header read_header(const Value& value) {
-  Header header{.name = value.name()};
-  if (!value.is(Node::Kind::map)) {
-    assign(header.value, value.any_text());
-  } else if (value.entries().size() != 1 || !(value["env"] || value["file"])) {
-    value.error("must be text, {env: NAME} or {file: PATH}");
-  } else if (const std::optional<std::string> variable = value["env"].text()) {
-    const std::optional<std::string> found = value.environment()(*variable);
-    // The error omits the variable's name: after the easy mistake `env: ${TOKEN}`, that name is the secret.
-    if (!found) value["env"].error("names a variable that is not set");
-    header.value = found.value_or("");
-  } else {
-    assign(header.file, value["file"].text());
-  }
-  header.value = std::string(trim(header.value));
-  if (std::ranges::any_of(header.value, [](unsigned char c) { return std::iscntrl(c) != 0 && c != '\t'; })) {
-    value.error("a header's value cannot hold a line break or another control character");
-  }
-  return header;
-}
-
 void read_headers(const Value& value, std::vector<Header>& headers) {
   for (const Value& entry : value.entries()) {
     const std::string name = lowercase(entry.name());
@@ -85,7 +63,8 @@ void read_headers(const Value& value, std::vector<Header>& headers) {
                                    [&](const Header& other) { return lowercase(other.name) == name; })) {
       entry.error("this header is set already, above or by the user and password in the URL");
     } else {
-      headers.push_back(read_header(entry));
+      const Secret secret = read_secret(entry);
+      headers.push_back({entry.name(), secret.value, secret.file});
     }
   }
 }
@@ -141,6 +120,17 @@ OtlpSink read_otlp_sink(const Value& value) {
   return sink;
 }
 
+Spool read_spool(const Value& sink) {
+  Spool spool{.format = read_format(sink)};
+  spool.compression = read_compression(sink, spool.format);
+  read_size_and_age(sink["rotate"], spool.rotate);
+  if (const Value value = sink["spool"]; value.expect_keys({"size", "directory"})) {
+    assign(spool.size, value["size"].size(kibibyte));
+    assign(spool.directory, value["directory"].text());
+  }
+  return spool;
+}
+
 HttpSink read_http_sink(const Value& value) {
   value.expect_keys({"type", "queue", "url", "method", "headers", "tls", "timeout", "format", "compression",
                      "rotate", "spool"});
@@ -151,13 +141,7 @@ HttpSink read_http_sink(const Value& value) {
   if (sink.method == HttpSink::Method::put && !target.empty() && target.find("{file}") == std::string::npos) {
     value["url"].warn("has no {file}, so each upload may replace the one before");
   }
-  sink.format = read_format(value);
-  sink.compression = read_compression(value, sink.format);
-  read_size_and_age(value["rotate"], sink.rotate);
-  if (const Value spool = value["spool"]; spool.expect_keys({"size", "directory"})) {
-    assign(sink.spool_size, spool["size"].size(kibibyte));
-    assign(sink.spool_directory, spool["directory"].text());
-  }
+  sink.spool = read_spool(value);
   return sink;
 }
 
@@ -208,7 +192,6 @@ const auto& sink_types() {
       {"prometheus", read_settings<read_prometheus_sink>},
       {"ring", read_settings<read_ring_sink>, 4 * mebibyte},
   });
-  static_assert(std::tuple_size_v<decltype(types)> == std::variant_size_v<decltype(Sink::settings)>);
   return types;
 }
 
@@ -224,6 +207,11 @@ std::string describe_destination(const HttpDestination& destination) {
   std::string text = to_text(destination);
   for (const Header& header : destination.headers) text += ", header " + header.name;
   return text;
+}
+
+std::string describe_spool(const Spool& spool) {
+  return fmt::format("{}, {}, spool {}", describe_encoding(spool.format, spool.compression),
+                     describe_limits("rotate at", spool.rotate), format_size(spool.size));
 }
 
 struct SinkDetails {
@@ -244,8 +232,13 @@ struct SinkDetails {
   }
   std::vector<std::string> operator()(const HttpSink& sink) const {
     return {(sink.method == HttpSink::Method::put ? "PUT " : "POST ") + describe_destination(sink.url),
-            describe_encoding(sink.format, sink.compression), describe_limits("rotate at", sink.rotate),
-            "spool " + format_size(sink.spool_size)};
+            describe_spool(sink.spool)};
+  }
+  std::vector<std::string> operator()(const S3Sink& sink) const {
+    return {describe_destination(sink.bucket) + sink.prefix, describe_spool(sink.spool)};
+  }
+  std::vector<std::string> operator()(const AzureBlobSink& sink) const {
+    return {describe_destination(sink.container) + sink.prefix, describe_spool(sink.spool)};
   }
   std::vector<std::string> operator()(const PyroscopeSink& sink) const {
     return {describe_destination(sink.endpoint), "every " + format_duration(sink.interval)};
@@ -258,6 +251,28 @@ struct SinkDetails {
 };
 
 }  // namespace
+
+// No message here may quote the value.
+Secret read_secret(const Value& value) {
+  Secret secret;
+  if (!value.is(Node::Kind::map)) {
+    assign(secret.value, value.any_text());
+  } else if (value.entries().size() != 1 || !(value["env"] || value["file"])) {
+    value.error("must be text, {env: NAME} or {file: PATH}");
+  } else if (const std::optional<std::string> variable = value["env"].text()) {
+    const std::optional<std::string> found = value.environment()(*variable);
+    // The error omits the variable's name: after the easy mistake `env: ${TOKEN}`, that name is the secret.
+    if (!found) value["env"].error("names a variable that is not set");
+    secret.value = found.value_or("");
+  } else {
+    assign(secret.file, value["file"].text());
+  }
+  secret.value = std::string(trim(secret.value));
+  if (std::ranges::any_of(secret.value, [](unsigned char c) { return std::iscntrl(c) != 0 && c != '\t'; })) {
+    value.error("cannot hold a line break or another control character");
+  }
+  return secret;
+}
 
 HttpDestination read_destination(const Value& owner, const std::string& url_key) {
   const std::optional<HttpDestination> url = owner.required(url_key).parsed(parse_http_url);

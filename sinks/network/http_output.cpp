@@ -27,14 +27,14 @@ class HttpOutput : public Output {
         // Every status is retried, as someone may fix the cause of a 403 or a 404 while the files wait.
         uploader_(settings.url, ledger, [](int /*status*/) { return true; }),
         spool_(
-            {.store = {settings.spool_directory,
+            {.store = {settings.spool.directory,
                        std::move(owner),
-                       {settings.spool_size, 0},
-                       settings.compression,
+                       {settings.spool.size, 0},
+                       settings.spool.compression,
                        [this](const StoredFile& file) { on_lost(file); },
                        /*keeps_counts=*/true},
-             .format = settings.format,
-             .rotate = settings.rotate,
+             .format = settings.spool.format,
+             .rotate = settings.spool.rotate,
              .on_written = [this](uint64_t events, uint64_t /*bytes*/) { set_spooled(spooled_ + events); }},
             ledger) {}
 
@@ -73,13 +73,13 @@ class HttpOutput : public Output {
     }
     if (const size_t left = spool_.store().files().size(); left > 0) {
       log::warning("sink {}: {} files stay in {} until the next start", ledger_.sink_name(), left,
-                   settings_.spool_directory);
+                   settings_.spool.directory);
     }
   }
 
   void discard_unfinished(const Error& /*cause*/) override { spool_.abandon_all(); }
 
-  bool names_at_once() const override { return settings_.format != config::Format::nettrace; }
+  bool names_at_once() const override { return settings_.spool.format != config::Format::nettrace; }
 
  private:
   Timestamp due() const { return std::max(uploader_.due(), paused_until_); }
@@ -93,14 +93,14 @@ class HttpOutput : public Output {
   }
 
   Status check_version() const {
-    if (Status made = make_directories(settings_.spool_directory); !made) return made;
-    const std::string path = settings_.spool_directory + "/.eventpiped-spool-version";
+    if (Status made = make_directories(settings_.spool.directory); !made) return made;
+    const std::string path = settings_.spool.directory + "/.eventpiped-spool-version";
     const auto found = read_file(path, 64);
     if (!found && found.error().code == ENOENT) return replace_file(path, as_bytes(spool_version));
     if (!found) return found.error();
     if (trim(*found) == spool_version) return {};
     return fail("{} was written by another version of eventpiped; move it away, or set spool.directory",
-                settings_.spool_directory);
+                settings_.spool.directory);
   }
 
   // The oldest, unless the server has refused that one: a file that it will never take must not block the
@@ -172,7 +172,7 @@ class HttpOutput : public Output {
     if (!loss_lines_.allows()) return;
     log::warning(
         "sink {}: {} was deleted from the spool before it was sent ({} files lost so far); spool.size is {}",
-        ledger_.sink_name(), file.name, files_lost_, format_size(settings_.spool_size));
+        ledger_.sink_name(), file.name, files_lost_, format_size(settings_.spool.size));
   }
 
   void set_spooled(uint64_t events) {
@@ -209,8 +209,8 @@ class HttpOutput : public Output {
 template <>
 std::unique_ptr<Output> make_output(const config::HttpSink& settings, const OutputContext& context) {
   config::HttpSink with_spool = settings;
-  if (with_spool.spool_directory.empty())
-    with_spool.spool_directory =
+  if (with_spool.spool.directory.empty())
+    with_spool.spool.directory =
         context.state_directory + "/spool/" + path_component(context.ledger.sink_name());
   return std::make_unique<HttpOutput>(with_spool, context.owner, context.ledger);
 }

@@ -145,11 +145,7 @@ TEST_CASE("every key reaches its setting") {
                   "/a%20b/{file}?sig=1",
                   {{"Authorization", "Basic bWU6cEBzcw=="}}},
                  HttpSink::Method::post,
-                 Format::jsonl,
-                 Compression::none,
-                 {16 * mebibyte, 2 * minute},
-                 gibibyte,
-                 "/spool"});
+                 {Format::jsonl, Compression::none, {16 * mebibyte, 2 * minute}, gibibyte, "/spool"}});
   CHECK(std::get<PyroscopeSink>(sinks.at("flames").settings) ==
         PyroscopeSink{{{Address::Kind::tcp, "::1", 4040}, "/base"}, 15 * second});
   CHECK(std::get<RingSink>(sinks.at("recent").settings) ==
@@ -170,6 +166,19 @@ TEST_CASE("every key reaches its setting") {
   CHECK(std::holds_alternative<AbnormalExit>(config.triggers.at("crash").when));
   CHECK(std::get<EventCondition>(config.triggers.at("induced").when) ==
         EventCondition{"Microsoft-Windows-*", "GCStart", {{"Reason", "1"}}});
+}
+
+TEST_CASE("the HTTP server takes a token and a certificate") {
+  const auto with_http = [](const std::string& keys) {
+    return "policies: {}\nhttp: {listen: 9464, " + keys + "}";
+  };
+  const Config config = valid(with_http("api: {token: {file: /token}}, tls: {cert: /c, key: /k}"));
+  CHECK(config.http_api == HttpApi{{.file = "/token"}});
+  CHECK(config.http_tls == ServerTls{"/c", "/k"});
+  CHECK(valid(with_http("api: {token: {env: T}}"), {{"T", "t1"}}).http_api == HttpApi{{.value = "t1"}});
+  expect_one_error(with_http("api: {token: ''}"), "http.api.token: must not be empty");
+  expect_one_error(with_http("api: {}"), "http.api.token: is required");
+  expect_one_error(with_http("tls: {cert: /c}"), "http.tls.key: is required");
 }
 
 TEST_CASE("discovery looks in TMPDIR unless told otherwise") {

@@ -76,7 +76,9 @@ std::vector<Subject> network_subjects() {
       {"socket, jsonl", Protocol::stream, events_in_lines,
        [](To to) -> SinkSettings { return config::SocketSink{to.address, config::Format::jsonl, to.tls}; }},
       {"http", Protocol::http, events_in_trace,
-       [](To to) -> SinkSettings { return config::HttpSink{.url = to, .rotate = {mebibyte, often}}; }},
+       [](To to) -> SinkSettings {
+         return config::HttpSink{.url = to, .spool = {.rotate = {mebibyte, often}}};
+       }},
       {"otlp", Protocol::http, records_in_logs,
        [](To to) -> SinkSettings { return config::OtlpSink{.endpoint = to, .metrics = false}; }},
       {"pyroscope", Protocol::http, samples_in_profile,

@@ -68,9 +68,9 @@ TEST_CASE("JSON lines of all recordings share one connection") {
 TEST_CASE("a spool outlives the daemon, and is sent by the next") {
   const TempDir state;
   SinkReceiver receiver(SinkReceiver::Protocol::http, SinkReceiver::Mode::down);
-  const config::Sink settings{
-      .name = "archive",
-      .settings = config::HttpSink{.url = receiver.url("/in/{file}?a=b"), .rotate = {kibibyte, hour}}};
+  const config::Sink settings{.name = "archive",
+                              .settings = config::HttpSink{.url = receiver.url("/in/{file}?a=b"),
+                                                           .spool = {.rotate = {kibibyte, hour}}}};
   RunningSink first(settings, state.path());
   Feed feed("a1", "numbers", "My App?");
   for (int batch = 0; batch < 3; ++batch) feed.write(*first, 200);
@@ -103,7 +103,8 @@ TEST_CASE("a spool outlives the daemon, and is sent by the next") {
 TEST_CASE("a full spool drops its oldest files, and counts their events") {
   const TempDir state;
   SinkReceiver receiver(SinkReceiver::Protocol::http, SinkReceiver::Mode::down);
-  const config::HttpSink http{.url = receiver.url(), .rotate = {kibibyte, hour}, .spool_size = 32 * kibibyte};
+  const config::HttpSink http{.url = receiver.url(),
+                              .spool = {.rotate = {kibibyte, hour}, .size = 32 * kibibyte}};
   RunningSink sink({.name = "archive", .settings = http}, state.path());
   Feed feed;
   for (int batch = 0; batch < 50; ++batch) feed.write(*sink, 20, 100);
@@ -121,7 +122,7 @@ TEST_CASE("a file that the server refuses is kept, and does not block the next")
   receiver.script("HTTP/1.1 413 Too large\r\nContent-Length: 0\r\n\r\n");
   const config::HttpSink http{.url = receiver.url("/{file}"),
                               .method = config::HttpSink::Method::post,
-                              .format = config::Format::jsonl};
+                              .spool = {.format = config::Format::jsonl}};
   RunningSink sink({.name = "archive", .settings = http}, state.path());
   for (const char* instance : {"a1", "b2"}) {
     Feed feed(instance);
