@@ -11,9 +11,10 @@ with_lock() {
   (flock 9 && "${@:2}" 9>&-) 9>"$tools/locks/$1"
 }
 
-# conda_install PREFIX PACKAGE: fails where there is neither micromamba nor conda.
+# conda_install PREFIX PACKAGE [PROGRAM]: does nothing if PREFIX/PROGRAM is there. Fails where there is neither
+# micromamba nor conda.
 conda_install() {
-  [ ! -x "$1/lib/dotnet/dotnet" ] || return 0
+  [ ! -x "$1/${3:-lib/dotnet/dotnet}" ] || return 0
   local conda
   conda=$(command -v micromamba || command -v conda) || return 1
   echo "Installing $2" >&2
