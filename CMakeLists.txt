@@ -33,7 +33,9 @@ if(EVENTPIPED_SANITIZE STREQUAL "thread" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU
   target_compile_options(ep_io PUBLIC -Wno-tsan) # Asio has fences, which it cannot see; we rely on none
 endif()
 eventpiped_library(ep_sinks sinks ep_profile ep_config PRIVATE PkgConfig::zstd)
-eventpiped_library(ep_network_sinks sinks/network ep_sinks PRIVATE ep_io OpenSSL::SSL)
+eventpiped_library(ep_network_sinks sinks/network ep_sinks PRIVATE ep_io OpenSSL::SSL nlohmann_json::nlohmann_json
+  ${CMAKE_DL_LIBS})
+target_include_directories(ep_network_sinks SYSTEM PRIVATE ${libcurl_INCLUDE_DIRS})
 eventpiped_library(ep_metrics analysis/metrics ep_events)
 eventpiped_library(ep_metric_sinks sinks/metrics ep_metrics ep_network_sinks)
 eventpiped_library(ep_sink_factory sinks/factory ep_metric_sinks ep_network_sinks)

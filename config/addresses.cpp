@@ -4,6 +4,7 @@
 
 #include <boost/url/parse.hpp>
 
+#include "base/pod_fields.hpp"
 #include "base/text.hpp"
 #include "config/limits.hpp"
 #include "config/scalars.hpp"
@@ -77,9 +78,11 @@ Result<Address> parse_listen_address(std::string_view text) {
 }
 
 Result<HttpDestination> parse_http_url(std::string_view text) {
-  constexpr std::string_view placeholder = "{file}";
-  constexpr std::string_view encoded_placeholder = "%7Bfile%7D";
-  const std::string encoded = replace_all(std::string(trim(text)), placeholder, encoded_placeholder);
+  std::vector<std::string> fields(pod_labels.begin(), pod_labels.end());
+  fields.emplace_back("file");
+  std::string encoded(trim(text));
+  for (const std::string& name : fields)
+    encoded = replace_all(encoded, "{" + name + "}", "%7B" + name + "%7D");
   const auto url = boost::urls::parse_uri(encoded);
   const std::string scheme = url ? lowercase(std::string(url->scheme())) : "";
   if (scheme != "http" && scheme != "https") {
@@ -91,7 +94,9 @@ Result<HttpDestination> parse_http_url(std::string_view text) {
   if (!address) return address.error();
 
   HttpDestination destination{.address = *address};
-  destination.target = replace_all(std::string(url->encoded_target()), encoded_placeholder, placeholder);
+  destination.target = url->encoded_target();
+  for (const std::string& name : fields)
+    destination.target = replace_all(destination.target, "%7B" + name + "%7D", "{" + name + "}");
   if (!destination.target.starts_with('/')) destination.target.insert(0, "/");
   if (url->has_userinfo()) {
     destination.headers.push_back({"Authorization", "Basic " + base64(url->user() + ":" + url->password())});

@@ -44,19 +44,24 @@ std::vector<std::string_view> names_in(const std::map<std::string, Definition>& 
   return names;
 }
 
+// Absent for a sink that neither keeps nor uploads files.
+std::optional<Format> format_of_files(const Sink& sink) {
+  if (const auto* file = std::get_if<FileSink>(&sink.settings)) return file->format;
+  if (const auto* http = std::get_if<HttpSink>(&sink.settings)) return http->spool.format;
+  if (const auto* s3 = std::get_if<S3Sink>(&sink.settings)) return s3->spool.format;
+  if (const auto* azure = std::get_if<AzureBlobSink>(&sink.settings)) return azure->spool.format;
+  return std::nullopt;
+}
+
 // Says what the sink accepts and what to add to the policy. Empty if the policy already gives the sink
 // something.
 std::string_view missing_for(const Sink& sink, const Policy& policy) {
-  const auto* file = std::get_if<FileSink>(&sink.settings);
-  const auto* http = std::get_if<HttpSink>(&sink.settings);
   const auto* otlp = std::get_if<OtlpSink>(&sink.settings);
-  const bool keeps_traces = (file != nullptr && file->format == Format::nettrace) ||
-                            (http != nullptr && http->spool.format == Format::nettrace);
-  if (policy.takes_large_snapshot() && !keeps_traces)
-    return "no heap snapshot or core; use a `file` or `http` sink with the format nettrace";
-  const bool takes_profiles = std::holds_alternative<PyroscopeSink>(sink.settings) ||
-                              (file != nullptr && file->format == Format::pprof) ||
-                              (http != nullptr && http->spool.format == Format::pprof);
+  const std::optional<Format> format = format_of_files(sink);
+  if (policy.takes_large_snapshot() && format != Format::nettrace)
+    return "no heap snapshot or core; use a `file`, `http`, `s3` or `azure-blob` sink with the format "
+           "nettrace";
+  const bool takes_profiles = std::holds_alternative<PyroscopeSink>(sink.settings) || format == Format::pprof;
   if (takes_profiles && !yields_profiles(policy)) {
     return "profiles; add `cpu: true`, or `stacks: true` and one of the presets allocations, contention and "
            "exceptions";

@@ -22,6 +22,7 @@ std::string describe_match(const Match& match) {
   if (match.command_line) parts.push_back("command_line=" + *match.command_line);
   if (match.pid) parts.push_back("pid=" + *match.pid);
   for (const auto& variable : match.env) parts.push_back("env." + variable.first + "=(hidden)");
+  add_pairs(parts, "", match.pod);
   add_pairs(parts, "labels.", match.labels);
   return parts.empty() ? "every process" : join(parts, ", ");
 }

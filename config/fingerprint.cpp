@@ -54,6 +54,7 @@ uint64_t fingerprint(const Policy& policy) {
   digest.add_present("match.pid", policy.match.pid);
   digest.add_pairs("match.env", policy.match.env);
   digest.add_pairs("match.labels", policy.match.labels);
+  digest.add_pairs("match.pod", policy.match.pod);
   for (const Preset preset : policy.presets) digest.add("preset", to_text(preset));
   for (const Provider& provider : policy.providers) {
     digest.add("provider", provider.name);

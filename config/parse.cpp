@@ -21,7 +21,8 @@ Result<uint32_t> parse_file_mode(std::string_view text) {
 }
 
 void read_discovery(const Value& value, Discovery& discovery) {
-  if (!value.expect_keys({"directories", "listen", "host", "crash_reports"})) return;
+  if (!value.expect_keys({"directories", "listen", "host", "crash_reports", "kubelet_logs"})) return;
+  assign(discovery.kubelet_logs, value["kubelet_logs"].text());
   if (const Value directories = value["directories"]; directories && !directories.is(Node::Kind::null)) {
     discovery.directories = directories.texts();
   }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/pod_fields.hpp"
 #include "base/text.hpp"
 #include "config/log_rules.hpp"
 #include "config/providers.hpp"
@@ -240,7 +241,8 @@ void read_snapshot(const Value& value, Policy& policy) {
 
 Match read_match(const Value& value) {
   Match match;
-  if (!value.expect_keys({"name", "command_line", "pid", "env", "labels"})) return match;
+  if (!value.expect_keys({"name", "command_line", "pid", "env", "labels", "namespace", "pod", "container"}))
+    return match;
   match.name = value["name"].text();
   match.command_line = value["command_line"].text();
   match.pid = value["pid"].text();
@@ -249,6 +251,9 @@ Match read_match(const Value& value) {
   }
   match.env = value["env"].text_map();
   match.labels = value["labels"].text_map();
+  for (const char* name : pod_labels) {
+    if (const std::optional<std::string> glob = value[name].text()) match.pod[name] = *glob;
+  }
   return match;
 }
 

@@ -1,9 +1,10 @@
 // Each type of sink in the policy file: its word, its keys, and how `check` shows it.
 #include <algorithm>
-#include <cctype>
 
+#include "base/pod_fields.hpp"
 #include "base/text.hpp"
 #include "config/addresses.hpp"
+#include "config/environment.hpp"
 #include "config/names.hpp"
 #include "config/sections.hpp"
 
@@ -28,51 +29,19 @@ Compression read_compression(const Value& sink, Format format) {
   return compression;
 }
 
-Tls read_tls(const Value& value, const std::optional<Address>& address) {
-  Tls tls;
-  if (!value.expect_keys({"ca_file", "cert_file", "key_file", "verify"})) return tls;
-  if (address && address->kind != Address::Kind::tls) {
-    value.error("the address is not encrypted; start it with https:// or tls://");
-  }
-  assign(tls.ca_file, value["ca_file"].text());
-  assign(tls.cert_file, value["cert_file"].text());
-  assign(tls.key_file, value["key_file"].text());
-  assign(tls.verify, value["verify"].boolean());
-  if (value["cert_file"]) value.required("key_file");
-  if (value["key_file"]) value.required("cert_file");
-  if (!tls.verify) value["verify"].warn("the receiver's certificate is not checked");
-  return tls;
-}
-
-bool is_header_name(std::string_view name) {
-  return !name.empty() && std::ranges::all_of(name, [](unsigned char c) {
-    return std::isalnum(c) != 0 ||
-           std::string_view("!#$%&'*+-.^_`|~").find(static_cast<char>(c)) != std::string_view::npos;
-  });
-}
-
-void read_headers(const Value& value, std::vector<Header>& headers) {
-  for (const Value& entry : value.entries()) {
-    const std::string name = lowercase(entry.name());
-    if (!is_header_name(name)) {
-      // The error omits the entry's key, because a misplaced colon makes the secret part of the key.
-      value.error(fmt::format("the name at {} is not a header name; write `Name: value`", entry.place()));
-    } else if (name == "content-length" || name == "transfer-encoding" || name == "connection") {
-      entry.error("the sink sets this header itself");
-    } else if (std::ranges::any_of(headers,
-                                   [&](const Header& other) { return lowercase(other.name) == name; })) {
-      entry.error("this header is set already, above or by the user and password in the URL");
-    } else {
-      const Secret secret = read_secret(entry);
-      headers.push_back({entry.name(), secret.value, secret.file});
-    }
-  }
+std::string read_directory(const Value& sink) {
+  const Value value = sink.required("directory");
+  std::string directory = value.text().value_or("");
+  const size_t field = find_pod_field(directory);
+  if (field != std::string::npos && (directory + "/").find("/../", field) != std::string::npos)
+    value.error("cannot have .. after a field");
+  return directory;
 }
 
 FileSink read_file_sink(const Value& value) {
   value.expect_keys({"type", "queue", "directory", "format", "rotate", "retain", "compression"});
   FileSink sink;
-  assign(sink.directory, value.required("directory").text());
+  sink.directory = read_directory(value);
   sink.format = read_format(value);
   read_size_and_age(value["rotate"], sink.rotate);
   read_size_and_age(value["retain"], sink.retain);
@@ -103,10 +72,7 @@ StdoutSink read_stdout_sink(const Value& value) {
 OtlpSink read_otlp_sink(const Value& value) {
   value.expect_keys(
       {"type", "queue", "endpoint", "headers", "tls", "timeout", "signals", "interval", "compression"});
-  OtlpSink sink{.endpoint = read_destination(value, "endpoint")};
-  assign(sink.interval, value["interval"].duration(100 * millisecond, 24 * hour));
-  constexpr auto compressions = std::to_array<std::string_view>({"gzip", "none"});
-  sink.gzip = value["compression"].choice<size_t>("compression", compressions).value_or(0) == 0;
+  OtlpSink sink{.endpoint = read_url(value["endpoint"])};
   if (const Value signals = value["signals"]) {
     constexpr auto words = std::to_array<std::string_view>({"logs", "metrics"});
     sink.logs = sink.metrics = false;
@@ -117,25 +83,19 @@ OtlpSink read_otlp_sink(const Value& value) {
         (*index == 0 ? sink.logs : sink.metrics) = true;
     }
   }
+  read_otel_variables(value, sink);
+  assign(sink.interval, value["interval"].duration(100 * millisecond, 24 * hour));
+  constexpr auto compressions = std::to_array<std::string_view>({"gzip", "none"});
+  if (const auto index = value["compression"].choice<size_t>("compression", compressions))
+    sink.gzip = *index == 0;
   return sink;
-}
-
-Spool read_spool(const Value& sink) {
-  Spool spool{.format = read_format(sink)};
-  spool.compression = read_compression(sink, spool.format);
-  read_size_and_age(sink["rotate"], spool.rotate);
-  if (const Value value = sink["spool"]; value.expect_keys({"size", "directory"})) {
-    assign(spool.size, value["size"].size(kibibyte));
-    assign(spool.directory, value["directory"].text());
-  }
-  return spool;
 }
 
 HttpSink read_http_sink(const Value& value) {
   value.expect_keys({"type", "queue", "url", "method", "headers", "tls", "timeout", "format", "compression",
                      "rotate", "spool"});
   constexpr auto methods = std::to_array<std::string_view>({"put", "post"});
-  HttpSink sink{.url = read_destination(value, "url")};
+  HttpSink sink{.url = read_destination(value, "url", UrlFields::file_and_pod)};
   assign(sink.method, value["method"].choice<HttpSink::Method>("method", methods));
   const std::string& target = sink.url.target;
   if (sink.method == HttpSink::Method::put && !target.empty() && target.find("{file}") == std::string::npos) {
@@ -156,7 +116,7 @@ RingSink read_ring_sink(const Value& value) {
   value.expect_keys({"type", "queue", "keep", "directory", "retain", "compression"});
   RingSink sink;
   read_size_and_age(value["keep"], sink.keep);
-  assign(sink.directory, value.required("directory").text());
+  sink.directory = read_directory(value);
   read_size_and_age(value["retain"], sink.retain);
   sink.compression = read_compression(value, Format::nettrace);
   if (sink.retain.size < sink.keep.size && sink.compression == Compression::none)
@@ -191,7 +151,10 @@ const auto& sink_types() {
       {"pyroscope", read_settings<read_pyroscope_sink>},
       {"prometheus", read_settings<read_prometheus_sink>},
       {"ring", read_settings<read_ring_sink>, 4 * mebibyte},
+      {"s3", read_settings<read_s3_sink>},
+      {"azure-blob", read_settings<read_azure_blob_sink>},
   });
+  static_assert(std::tuple_size_v<decltype(types)> == std::variant_size_v<decltype(Sink::settings)>);
   return types;
 }
 
@@ -206,7 +169,13 @@ std::string describe_encoding(Format format, Compression compression) {
 std::string describe_destination(const HttpDestination& destination) {
   std::string text = to_text(destination);
   for (const Header& header : destination.headers) text += ", header " + header.name;
-  return text;
+  return destination.proxy.url.empty() ? text : text + ", by proxy unless NO_PROXY names it";
+}
+
+std::string describe_credentials(const AwsCredentialSource& source) {
+  constexpr std::array words{"no credentials in this environment", "access keys", "a web identity token",
+                             "the container's credentials"};
+  return words.at(source.index());
 }
 
 std::string describe_spool(const Spool& spool) {
@@ -235,10 +204,11 @@ struct SinkDetails {
             describe_spool(sink.spool)};
   }
   std::vector<std::string> operator()(const S3Sink& sink) const {
-    return {describe_destination(sink.bucket) + sink.prefix, describe_spool(sink.spool)};
+    return {describe_destination(sink.bucket), "prefix '" + sink.prefix + "'", "region " + sink.region,
+            describe_credentials(sink.credentials), describe_spool(sink.spool)};
   }
   std::vector<std::string> operator()(const AzureBlobSink& sink) const {
-    return {describe_destination(sink.container) + sink.prefix, describe_spool(sink.spool)};
+    return {describe_destination(sink.container), "prefix '" + sink.prefix + "'", describe_spool(sink.spool)};
   }
   std::vector<std::string> operator()(const PyroscopeSink& sink) const {
     return {describe_destination(sink.endpoint), "every " + format_duration(sink.interval)};
@@ -252,38 +222,16 @@ struct SinkDetails {
 
 }  // namespace
 
-// No message here may quote the value.
-Secret read_secret(const Value& value) {
-  Secret secret;
-  if (!value.is(Node::Kind::map)) {
-    assign(secret.value, value.any_text());
-  } else if (value.entries().size() != 1 || !(value["env"] || value["file"])) {
-    value.error("must be text, {env: NAME} or {file: PATH}");
-  } else if (const std::optional<std::string> variable = value["env"].text()) {
-    const std::optional<std::string> found = value.environment()(*variable);
-    // The error omits the variable's name: after the easy mistake `env: ${TOKEN}`, that name is the secret.
-    if (!found) value["env"].error("names a variable that is not set");
-    secret.value = found.value_or("");
-  } else {
-    assign(secret.file, value["file"].text());
+Spool read_spool(const Value& sink) {
+  Spool spool{.format = read_format(sink)};
+  spool.compression = read_compression(sink, spool.format);
+  read_size_and_age(sink["rotate"], spool.rotate);
+  if (const Value value = sink["spool"]; value.expect_keys({"size", "directory"})) {
+    assign(spool.size, value["size"].size(kibibyte));
+    assign(spool.directory, value["directory"].text());
+    if (find_pod_field(spool.directory) != std::string::npos) value["directory"].error("takes no fields");
   }
-  secret.value = std::string(trim(secret.value));
-  if (std::ranges::any_of(secret.value, [](unsigned char c) { return std::iscntrl(c) != 0 && c != '\t'; })) {
-    value.error("cannot hold a line break or another control character");
-  }
-  return secret;
-}
-
-HttpDestination read_destination(const Value& owner, const std::string& url_key) {
-  const std::optional<HttpDestination> url = owner.required(url_key).parsed(parse_http_url);
-  HttpDestination destination = url.value_or(HttpDestination{});
-  if (url_key != "url" && destination.target.find("{file}") != std::string::npos) {
-    owner[url_key].error("only an http sink fills in {file}");
-  }
-  read_headers(owner["headers"], destination.headers);
-  destination.tls = read_tls(owner["tls"], url ? std::optional(url->address) : std::nullopt);
-  assign(destination.timeout, owner["timeout"].duration(10 * millisecond, hour));
-  return destination;
+  return spool;
 }
 
 std::string_view type_name(const Sink& sink) {

@@ -22,6 +22,13 @@ FileStore::FileStore(Settings settings, Ledger& ledger)
 
 Result<OpenFile> FileStore::create(const nettrace::ProcessIdentity& process, config::Format format,
                                    UtcTime time, uint64_t& number) {
+  // A recording can start in the same second as one whose file has been uploaded and removed. With the same
+  // name, its file would replace that one on the server.
+  const std::string stem = StoredFile{process_folder(process), file_stem(process, time)}.key();
+  for (const std::string& key : removed_keys_) {
+    if (key.starts_with(stem))
+      number = std::max<uint64_t>(number, std::strtoull(&key[stem.size()], nullptr, 10));
+  }
   Result<OpenFile> file = disk_.create(process, format, time, number);
   if (file) open_keys_.push_back(file->stored.key());
   return file;
@@ -92,6 +99,9 @@ void FileStore::lose(const StoredFile& file) const {
 Status FileStore::remove(const std::string& key) {
   const auto file = std::ranges::find(files_, key, &StoredFile::key);
   if (file == files_.end()) return {};
+  constexpr size_t remembered_keys = 64;
+  removed_keys_.push_back(key);
+  if (removed_keys_.size() > remembered_keys) removed_keys_.pop_front();
   Status erased = disk_.erase(*file);
   closed_bytes_ -= file->bytes;
   files_.erase(file);

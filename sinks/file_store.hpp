@@ -60,6 +60,7 @@ class FileStore {
   OwnedFiles disk_;
   std::deque<StoredFile> files_;
   std::vector<std::string> open_keys_;
+  std::deque<std::string> removed_keys_;  // the latest
   uint64_t closed_bytes_ = 0;
   uint64_t open_bytes_ = 0;
   uint64_t foreign_bytes_ = 0;  // in files that another store has open

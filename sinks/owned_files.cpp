@@ -9,6 +9,7 @@
 #include <charconv>
 
 #include "base/log.hpp"
+#include "base/pod_fields.hpp"
 #include "base/text.hpp"
 #include "sinks/finishing.hpp"
 
@@ -17,6 +18,34 @@ namespace {
 
 constexpr std::string_view record_suffix = ".own";
 constexpr int max_name_attempts = 10'000;
+// A record starts with this much room for its count. The file's subfolder follows, if it has one.
+constexpr size_t count_bytes = 20;
+constexpr size_t max_record_bytes = 4096;
+
+// The folders on the way from the directory to the file. None leads upwards, whatever a record says.
+std::vector<std::string> way_to(const StoredFile& file) {
+  std::vector<std::string> names;
+  for (const std::string_view name : split(file.subfolder, '/')) {
+    if (!name.empty() && name != "." && name != "..") names.emplace_back(name);
+  }
+  names.push_back(file.folder);
+  return names;
+}
+
+using FolderStep = Result<Folder> (Folder::*)(const std::string& name) const;
+
+Result<Folder> descend(const Folder& root, std::span<const std::string> names, FolderStep step) {
+  Result<Folder> child = (root.*step)(names.front());
+  if (!child || names.size() == 1) return child;
+  return descend(*child, names.subspan(1), step);
+}
+
+void remove_empty_folders(const Folder& root, std::span<const std::string> names) {
+  if (names.size() > 1) {
+    if (const auto child = root.child(names.front())) remove_empty_folders(*child, names.subspan(1));
+  }
+  root.remove_child_if_empty(names.front());
+}
 
 std::string_view extension_of(config::Format format) {
   if (format == config::Format::nettrace) return ".nettrace";
@@ -44,6 +73,17 @@ std::optional<StoredFile> parse_record(std::string_view record) {
   return StoredFile{.folder = std::string(parts[0]), .name = std::string(parts[1])};
 }
 
+Status create_record(const Folder& records, const StoredFile& file) {
+  const auto record = records.create_file(record_of(file));
+  if (!record) return record.error();
+  if (file.subfolder.empty()) return {};
+  const std::string content = std::string(count_bytes, ' ') + file.subfolder;
+  const Status written = write_all(record->get(), as_bytes(content));
+  if (written) return {};
+  (void)records.remove(record_of(file));
+  return os_error("cannot write " + records.path_of(record_of(file)), written.error().code);
+}
+
 bool is_deleted(const FileDescriptor& file) {
   struct stat info{};
   return fstat(file.get(), &info) == 0 && info.st_nlink == 0;
@@ -61,7 +101,7 @@ Result<FileDescriptor> claim(const Folder& records, const Folder& folder, const 
   const Error taken = os_error("cannot create " + folder.path_of(partial), EEXIST);
   if (has_final() || folder.find(partial)) return taken;
   // The record comes first, so that a crash cannot leave a file that nobody will ever delete.
-  if (const auto record = records.create_file(record_of(file)); !record) return record.error();
+  if (const Status recorded = create_record(records, file); !recorded) return recorded.error();
   auto descriptor = folder.create_file(partial);
   if (descriptor && try_lock(*descriptor) && !is_deleted(*descriptor) && !has_final()) return descriptor;
   if (descriptor) (void)folder.remove(partial);
@@ -88,15 +128,26 @@ std::string owner_name(const std::string& sink_name, const std::string& state_di
   return fmt::format("{}-{:016x}", path_component(sink_name), hash);
 }
 
+OwnedFiles::OwnedFiles(Settings settings, const Ledger& ledger)
+    : settings_(std::move(settings)), ledger_(ledger) {
+  std::string& directory = settings_.directory;
+  const size_t field = find_pod_field(directory);
+  if (field == std::string::npos) return;
+  const size_t slash = directory.rfind('/', field);
+  subfolder_pattern_ = slash == std::string::npos ? directory : directory.substr(slash + 1);
+  directory = slash == std::string::npos ? "." : directory.substr(0, slash + 1);
+}
+
 std::string OwnedFiles::path_of(const StoredFile& file) const {
   const std::string_view separator = settings_.directory.ends_with('/') ? "" : "/";
-  return fmt::format("{}{}{}/{}{}", settings_.directory, separator, file.folder, file.name, file.suffix);
+  return fmt::format("{}{}{}/{}{}", settings_.directory, separator, join(way_to(file), "/"), file.name,
+                     file.suffix);
 }
 
 Result<Folder> OwnedFiles::folder_of(const StoredFile& file) const {
   const auto root = Folder::open(settings_.directory);
   if (!root) return root.error();
-  return root->child(file.folder);
+  return descend(*root, way_to(file), &Folder::child);
 }
 
 Result<FileDescriptor> OwnedFiles::open_record(const StoredFile& file) const {
@@ -120,7 +171,7 @@ void OwnedFiles::sync_record(const StoredFile& file) const {
 
 uint64_t OwnedFiles::saved_count(const StoredFile& file) const {
   const auto record = open_record(file);
-  std::array<char, 20> digits{};
+  std::array<char, count_bytes> digits{};
   const ssize_t length = record ? pread(record->get(), digits.data(), digits.size(), 0) : 0;
   uint64_t events = 0;
   if (length > 0) std::from_chars(digits.data(), digits.data() + length, events);
@@ -131,6 +182,10 @@ std::string process_folder(const nettrace::ProcessIdentity& process) {
   return path_component(process.name) + "-" + path_component(process.instance);
 }
 
+std::string file_stem(const nettrace::ProcessIdentity& process, UtcTime time) {
+  return fmt::format("{}-{}-", path_component(process.policy), compact_utc(time));
+}
+
 Result<OpenFile> OwnedFiles::create(const nettrace::ProcessIdentity& process, config::Format format,
                                     UtcTime time, uint64_t& number) const {
   if (const Status made = make_directories(settings_.directory); !made) return made.error();
@@ -139,18 +194,19 @@ Result<OpenFile> OwnedFiles::create(const nettrace::ProcessIdentity& process, co
   const auto records = root->make_child(records_name());
   if (!records) return records.error();
 
-  StoredFile file{.folder = process_folder(process), .suffix = ".partial"};
+  StoredFile file{.folder = process_folder(process),
+                  .suffix = ".partial",
+                  .subfolder = fill_pod_fields(subfolder_pattern_, process.labels)};
   for (int attempt = 0;; ++attempt) {
-    const auto folder = root->make_child(file.folder);
-    file.name = fmt::format("{}-{}-{}{}", path_component(process.policy), compact_utc(time), ++number,
-                            extension_of(format));
+    const auto folder = descend(*root, way_to(file), &Folder::make_child);
+    file.name = fmt::format("{}{}{}", file_stem(process, time), ++number, extension_of(format));
     auto descriptor = folder ? claim(*records, *folder, file) : folder.error();
     if (descriptor) return OpenFile{std::move(file), std::move(*descriptor)};
     // ENOENT: another sink's retention has just removed the empty folder.
     const int code = descriptor.error().code;
     if (code != EEXIST) --number;
     if ((code == EEXIST && attempt < max_name_attempts) || (code == ENOENT && attempt < 3)) continue;
-    root->remove_child_if_empty(file.folder);
+    remove_empty_folders(*root, way_to(file));
     return descriptor.error();
   }
 }
@@ -172,7 +228,7 @@ Status OwnedFiles::seal(OpenFile& file) const {
   StoredFile& stored = file.stored;
   const auto folder = folder_of(stored);
   if (!folder) return folder.error();
-  if (settings_.keeps_counts) sync_record(stored);
+  if (settings_.keeps_counts || !stored.subfolder.empty()) sync_record(stored);
   bool compressed = false;
   if (settings_.compression == config::Compression::zstd && format_of(stored) != config::Format::pprof) {
     const Status done = compress_in(*folder, file, ledger_);
@@ -214,10 +270,10 @@ Result<FileDescriptor> OwnedFiles::lock(const StoredFile& file) const {
 Status OwnedFiles::erase(const StoredFile& file) const {
   const auto root = Folder::open(settings_.directory);
   if (!root) return root.error().code == ENOENT ? Status{} : root.error();
-  if (const auto folder = root->child(file.folder)) {
+  if (const auto folder = descend(*root, way_to(file), &Folder::child)) {
     if (Status removed = folder->remove(file.name + file.suffix); !removed) return removed;
     if (!file.whole()) (void)folder->remove(file.name + ".zst.partial");
-    root->remove_child_if_empty(file.folder);
+    remove_empty_folders(*root, way_to(file));
   }
   if (const auto records = root->child(records_name())) (void)records->remove(record_of(file));
   return {};
@@ -230,7 +286,17 @@ Result<std::vector<StoredFile>> OwnedFiles::list() const {
   std::vector<StoredFile> files;
   if (!records) return files;
   for (const std::string& record : *records) {
-    if (std::optional<StoredFile> file = parse_record(record)) files.push_back(std::move(*file));
+    std::optional<StoredFile> file = parse_record(record);
+    if (!file) continue;
+    const std::string path = root->path_of(records_name() + "/" + record);
+    struct stat info{};
+    if (lstat(path.c_str(), &info) == 0 && static_cast<size_t>(info.st_size) > count_bytes) {
+      const std::string content = read_regular_file(path, max_record_bytes);
+      // Without its subfolder the file would seem to have gone, and its record would be deleted.
+      if (content.size() <= count_bytes) continue;
+      file->subfolder = content.substr(count_bytes);
+    }
+    files.push_back(std::move(*file));
   }
   return files;
 }

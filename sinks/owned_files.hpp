@@ -20,6 +20,7 @@ struct StoredFile {
   UtcTime modified = 0;
   uint64_t events = 0;
   bool inherited = false;  // another store wrote it, and may still upload or delete it
+  std::string subfolder;   // what the pod's fields in the directory gave. It holds `folder`
 
   bool whole() const { return suffix != ".partial"; }
   std::string key() const { return folder + "," + name; }
@@ -36,17 +37,20 @@ std::string owner_name(const std::string& sink_name, const std::string& state_di
 // The name of the folder that holds a process's files.
 std::string process_folder(const nettrace::ProcessIdentity& process);
 
+// The start of the name of a file that begins at `time`, up to its number.
+std::string file_stem(const nettrace::ProcessIdentity& process, UtcTime time);
+
 // Works on one file at a time, and remembers nothing. FileStore keeps the list.
 class OwnedFiles {
  public:
   struct Settings {
-    std::string directory;
+    std::string directory;  // the records are in the part before the first of the pod's fields
     std::string owner;
     config::Compression compression = config::Compression::none;
     bool keeps_counts = false;
   };
 
-  OwnedFiles(Settings settings, const Ledger& ledger) : settings_(std::move(settings)), ledger_(ledger) {}
+  OwnedFiles(Settings settings, const Ledger& ledger);
 
   // Raises `number` to the first that is free.
   Result<OpenFile> create(const nettrace::ProcessIdentity& process, config::Format format, UtcTime time,
@@ -61,7 +65,7 @@ class OwnedFiles {
   Result<FileDescriptor> lock(const StoredFile& file) const;
   Status erase(const StoredFile& file) const;
 
-  // The folder and name of each file that has a record.
+  // The subfolder, folder and name of each file that has a record.
   Result<std::vector<StoredFile>> list() const;
   // Call it for a record whose file is missing.
   void remove_record_if_old(const StoredFile& file) const;
@@ -76,6 +80,7 @@ class OwnedFiles {
   void sync_record(const StoredFile& file) const;
 
   Settings settings_;
+  std::string subfolder_pattern_;
   const Ledger& ledger_;
 };
 

@@ -5,16 +5,6 @@
 
 namespace ep::sinks {
 
-// The policy file does not have these two types yet.
-template <>
-std::unique_ptr<Output> make_output(const config::S3Sink&, const OutputContext&) {
-  return nullptr;
-}
-template <>
-std::unique_ptr<Output> make_output(const config::AzureBlobSink&, const OutputContext&) {
-  return nullptr;
-}
-
 std::unique_ptr<Sink> make_sink(const config::Sink& settings, const Environment& environment) {
   auto ledger = std::make_shared<Ledger>(settings.name);
   const OutputContext context{*ledger, owner_name(settings.name, environment.state_directory),

@@ -92,11 +92,12 @@ std::vector<metrics::Series> daemon_series(const DaemonStats& stats) {
   for (const auto& trigger : stats.triggers) list.add({{"trigger", trigger.name}}, trigger.suppressed);
   list.begin("finding", Instrument::gauge, "", "1 while a process has a finding of this kind");
   for (const auto& finding : stats.findings) {
-    list.add({{"process", metrics::publishable(finding.process)},
-              {"pid", std::to_string(finding.pid)},
-              {"instance", finding.instance},
-              {"kind", finding.kind}},
-             finding.is_ongoing ? 1 : 0);
+    metrics::Labels labels{{"process", metrics::publishable(finding.process)},
+                           {"pid", std::to_string(finding.pid)},
+                           {"instance", finding.instance},
+                           {"kind", finding.kind}};
+    labels.insert(labels.end(), finding.pod.begin(), finding.pod.end());
+    list.add(std::move(labels), finding.is_ongoing ? 1 : 0);
   }
   return list.take();
 }

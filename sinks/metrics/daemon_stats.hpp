@@ -32,6 +32,7 @@ struct DaemonStats {
     std::string process;
     std::string kind;
     bool is_ongoing = false;
+    std::map<std::string, std::string> pod;
   };
 
   std::map<std::string, std::string> labels;  // the policy file's

@@ -259,13 +259,16 @@ metrics::Labels with_labels(metrics::Labels own, const std::map<std::string, std
 
 }  // namespace
 
-metrics::Labels process_resource(const nettrace::ProcessIdentity& process) {
+metrics::Labels process_resource(const nettrace::ProcessIdentity& process,
+                                 const std::map<std::string, std::string>& defaults) {
+  std::map<std::string, std::string> labels = process.labels;
+  labels.insert(defaults.begin(), defaults.end());
   return with_labels({{"service.name", metrics::publishable(process.name)},
                       {"service.instance.id", process.instance},
                       {"process.pid", std::to_string(process.pid)},
                       {"process.runtime.name", ".NET"},
                       {"process.runtime.version", process.runtime_version}},
-                     process.labels);
+                     labels);
 }
 
 metrics::Labels daemon_resource(const std::map<std::string, std::string>& labels,

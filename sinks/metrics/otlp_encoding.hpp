@@ -7,7 +7,9 @@
 namespace ep::sinks::otlp {
 
 // The attributes that say whose data it is.
-metrics::Labels process_resource(const nettrace::ProcessIdentity& process);
+// The process's labels take precedence over `defaults`.
+metrics::Labels process_resource(const nettrace::ProcessIdentity& process,
+                                 const std::map<std::string, std::string>& defaults);
 metrics::Labels daemon_resource(const std::map<std::string, std::string>& labels,
                                 const std::string& instance);
 

@@ -39,8 +39,8 @@ class OtlpOutput : public Output {
         endpoint_(without_signal_path(settings.endpoint)),
         ledger_(ledger),
         uploader_(settings.endpoint, ledger, otlp_retries, otlp_reason),
-        logs_(ledger),
-        metrics_(std::move(store), ledger.sink_name()),
+        logs_(ledger, settings.resource),
+        metrics_(std::move(store), ledger.sink_name(), settings.resource),
         next_collection_(settings.metrics ? monotonic_now() + settings.interval : never) {}
 
   Delivery deliver(const Parcel& parcel) override {
@@ -106,7 +106,9 @@ class OtlpOutput : public Output {
     const bool last_chance = closing();
     const Buffer zipped = settings_.gzip ? analysis::gzip(as_bytes(request)) : Buffer();
     const Bytes body = settings_.gzip ? Bytes(zipped) : as_bytes(request);
-    const Uploader::Attempt attempt = uploader_.send({.target = target_under(endpoint_, path),
+    const std::string target =
+        settings_.path_is_whole ? settings_.endpoint.target : target_under(endpoint_, path);
+    const Uploader::Attempt attempt = uploader_.send({.target = target,
                                                       .content_type = "application/x-protobuf",
                                                       .content_encoding = settings_.gzip ? "gzip" : "",
                                                       .body = body});

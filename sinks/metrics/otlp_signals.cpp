@@ -68,7 +68,7 @@ void Logs::append(const nettrace::Event& event) {
 std::string Logs::request() const {
   std::string bytes;
   for (const auto& [origin, part] : parts_)
-    bytes += resource_logs(process_resource(origin->process), part.records);
+    bytes += resource_logs(process_resource(origin->process, resource_), part.records);
   return bytes;
 }
 
@@ -130,8 +130,9 @@ void Metrics::collect() {
   static const DaemonRun run;
   std::vector<metrics::Series> series = daemon_series(*stats);
   for (metrics::Series& each : series) each.started = run.started;
-  waiting_.push_back(
-      {resource_metrics(daemon_resource(stats->labels, run.instance.text()), series, utc_now())});
+  config::StringMap labels = stats->labels;
+  labels.insert(resource_.begin(), resource_.end());
+  waiting_.push_back({resource_metrics(daemon_resource(labels, run.instance.text()), series, utc_now())});
 }
 
 void Metrics::queue(const metrics::Registry::Process& process, bool final) {
@@ -141,7 +142,8 @@ void Metrics::queue(const metrics::Registry::Process& process, bool final) {
     if (each.value != 0 || !each.metric->name.starts_with("eventpiped.metrics.")) series.push_back(each);
   });
   if (series.empty()) return;
-  waiting_.push_back({resource_metrics(process_resource(process.origin->process), series, utc_now()), final});
+  waiting_.push_back(
+      {resource_metrics(process_resource(process.origin->process, resource_), series, utc_now()), final});
 }
 
 std::string Metrics::request() {

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "analysis/metrics/registry.hpp"
+#include "config/config.hpp"
 #include "sinks/gaps.hpp"
 #include "sinks/metrics/otlp_encoding.hpp"
 #include "sinks/metrics/store.hpp"
@@ -17,7 +18,7 @@ constexpr size_t request_bytes = size_t{1} << 20;
 // holds one parcel and one request at most.
 class Logs {
  public:
-  explicit Logs(Ledger& ledger) : ledger_(ledger) {}
+  Logs(Ledger& ledger, config::StringMap resource) : ledger_(ledger), resource_(std::move(resource)) {}
 
   bool has_room() const { return !rows_; }
   // Only takes the parcel. fill() encodes as much of it as the request has room for.
@@ -47,6 +48,7 @@ class Logs {
   void start_next_request();
 
   Ledger& ledger_;
+  config::StringMap resource_;
   std::map<nettrace::OriginPtr, std::shared_ptr<Recording>> recordings_;
 
   Parcel parcel_;  // the one being encoded
@@ -62,8 +64,8 @@ class Logs {
 // Values are cumulative, so an export that could not be sent is replaced by the next, and nothing is lost.
 class Metrics {
  public:
-  Metrics(std::shared_ptr<MetricStore> store, std::string sink_name)
-      : store_(std::move(store)), sink_name_(std::move(sink_name)) {}
+  Metrics(std::shared_ptr<MetricStore> store, std::string sink_name, config::StringMap resource)
+      : store_(std::move(store)), sink_name_(std::move(sink_name)), resource_(std::move(resource)) {}
 
   void add(const Parcel& parcel);
   void end(const nettrace::OriginPtr& origin);
@@ -83,6 +85,7 @@ class Metrics {
 
   std::shared_ptr<MetricStore> store_;
   std::string sink_name_;
+  config::StringMap resource_;
   metrics::Registry registry_;
   std::set<nettrace::OriginPtr> origins_;  // kept alive, as the registry knows a source by its address
   std::deque<Resource> waiting_;

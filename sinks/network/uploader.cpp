@@ -7,7 +7,8 @@ namespace {
 
 std::string_view advice_for(int status) {
   if (status / 100 == 3) return "; redirects are not followed, so give the final URL";
-  if (status == 401 || status == 403) return "; check the credentials in `headers`";
+  if (status == 401 || status == 403) return "; check the credentials";
+  if (status == 407) return "; check the user and password in the proxy's URL";
   if (status == 404 || status == 405) return "; check the URL";
   return status == 413 ? "; the body is too large for it" : "";
 }
@@ -36,22 +37,25 @@ Uploader::Uploader(const config::HttpDestination& destination, Ledger& ledger, R
       retries_(retries),
       reason_(reason) {}
 
-Uploader::Attempt Uploader::send(const HttpRequest& request) {
+Uploader::Attempt Uploader::failed(const Error& cause) {
+  ledger_.problem(cause.message);
+  due_ = monotonic_now() + backoff_.next();
+  return {};
+}
+
+Uploader::Attempt Uploader::send(const HttpRequest& request, SuccessRule succeeded) {
   Result<HttpResponse> response = client_.send(request);
-  if (!response) {
-    ledger_.problem(response.error().message);
-    due_ = monotonic_now() + backoff_.next();
-    return {};
-  }
+  if (!response) return failed(response.error());
   const int status = response->status;
-  if (status / 100 == 2) {
+  if (status / 100 == 2 && (succeeded == nullptr || succeeded(*response))) {
     ledger_.recovered();
     backoff_.reset();
     due_ = told_to_wait_until_ = 0;
     return {Outcome::accepted, std::move(*response)};
   }
   const std::string reason = reason_ != nullptr ? quote(reason_(*response)) : "";
-  ledger_.problem(fmt::format("{} answered {}{}{}", name_, status, reason, advice_for(status)));
+  const std::string_view doubt = status / 100 == 2 ? " without confirming the upload" : "";
+  ledger_.problem(fmt::format("{} answered {}{}{}{}", name_, status, doubt, reason, advice_for(status)));
   if (!retries_(status)) return {Outcome::refused, std::move(*response)};
   told_to_wait_until_ = monotonic_now() + response->retry_after;
   due_ = std::max(told_to_wait_until_, monotonic_now() + backoff_.next());

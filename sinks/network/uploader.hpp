@@ -21,6 +21,9 @@ class Uploader {
   // Finds the server's own words for a refusal, in a protocol that has them.
   using ReasonReader = std::string (*)(const HttpResponse& response);
 
+  // False if a 2xx reply does not show that the request succeeded.
+  using SuccessRule = bool (*)(const HttpResponse& response);
+
   // 408, 429 and 5xx.
   static bool is_transient(int status);
   // The body, if it is plain text or JSON.
@@ -33,7 +36,9 @@ class Uploader {
   Timestamp due() const { return due_; }
   // False while a Retry-After holds, which even the last attempt at shutdown obeys.
   bool may_try_early() const { return monotonic_now() >= told_to_wait_until_; }
-  Attempt send(const HttpRequest& request);
+  Attempt send(const HttpRequest& request, SuccessRule succeeded = nullptr);
+  // For a request that could not be made.
+  Attempt failed(const Error& cause);
   // ": " and the server's words, without secrets. Empty if there are none.
   std::string quote(std::string reason) const;
 

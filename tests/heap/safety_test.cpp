@@ -140,7 +140,7 @@ TEST_CASE("heap and the policies of large snapshots refuse what cannot work") {
       {"snapshot: core, redact: [a], sinks: [disk]", "redact: cannot go with `snapshot: core`"},
       {"snapshot: heap, core_type: mini, sinks: [disk]", "needs `snapshot: core`"},
       {"presets: [gc], force: true, sinks: [disk]", "needs `snapshot: heap` or `core`"},
-      {"snapshot: core, sinks: [out]", "use a `file` or `http` sink"}};
+      {"snapshot: core, sinks: [out]", "use a `file`, `http`, `s3` or `azure-blob` sink"}};
   for (const auto& [settings, error] : refused) {
     daemon.write_policy(policy_file(fmt::format("  p: {{{}}}\n", settings), "", "  out: {type: stdout}\n"));
     const Outcome outcome = daemon.command({"check"});

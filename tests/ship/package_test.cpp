@@ -95,6 +95,7 @@ TEST_CASE("the package installs, traces a process, keeps an edited policy and pu
   const TempDir folder;
   const std::string package = make_package(build_folder(), folder);
   CHECK_CONTAINS(run_ok({"dpkg-deb", "--field", package, "Depends"}), "libyaml-cpp");
+  CHECK_CONTAINS(run_ok({"dpkg-deb", "--field", package, "Depends"}), "libcurl4");
 
   const std::string root = folder / "root";
   const std::string binary = root + "/usr/bin/eventpiped";
@@ -120,7 +121,7 @@ TEST_CASE("the package installs, traces a process, keeps an edited policy and pu
 }
 
 // Seconds if ccache has seen a release build of this commit, and otherwise minutes.
-TEST_CASE("a clone of the last commit builds a working package and an image under 20 MB", "[clone]") {
+TEST_CASE("a clone of the last commit builds a working package and an image under 30 MB", "[clone]") {
   if (!require_runtime() || !require_tool("dpkg-shlibdeps")) return;
   if (!exists(source_path(".git")) && !skip("this is not a git checkout")) return;
   const TempDir folder;
@@ -136,7 +137,7 @@ TEST_CASE("a clone of the last commit builds a working package and an image unde
   run_ok({"packaging/make-image-root", "build/release/eventpiped", folder / "image"}, in_clone);
   const int64_t image_bytes = std::stoll(run_ok({"du", "--summarize", "--bytes", folder / "image"}));
   fmt::print("The image's files take {} bytes.\n", image_bytes);
-  CHECK(image_bytes < 20'000'000);
+  CHECK(image_bytes < 30'000'000);
 
   dpkg_in(folder / "root", "--install", make_package(folder / "clone/build/release", folder));
   run_ok({"rm", "-r", folder / "clone"});

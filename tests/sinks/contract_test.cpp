@@ -79,6 +79,13 @@ std::vector<Subject> network_subjects() {
        [](To to) -> SinkSettings {
          return config::HttpSink{.url = to, .spool = {.rotate = {mebibyte, often}}};
        }},
+      {"s3", Protocol::http, events_in_trace,
+       [](To to) -> SinkSettings {
+         return config::S3Sink{.bucket = {to.address, "/bucket/", {}, to.tls, to.timeout},
+                               .region = "us-east-1",
+                               .credentials = config::AwsKeys{{"id"}, {"secret-1"}, {"secret-2"}},
+                               .spool = {.rotate = {mebibyte, often}}};
+       }},
       {"otlp", Protocol::http, records_in_logs,
        [](To to) -> SinkSettings { return config::OtlpSink{.endpoint = to, .metrics = false}; }},
       {"pyroscope", Protocol::http, samples_in_profile,
@@ -291,17 +298,18 @@ TEST_CASE("TLS checks the receiver, and can prove who we are", "[contract]") {
     config::Tls ours;
     std::string problem;  // none if it works
   };
+  const Subject subject = GENERATE(from_range(network_subjects()));
+  const bool by_curl = subject.protocol == Protocol::http;
   const std::vector<Case> cases{
       {by_name, "localhost", trusting, ""},
-      {by_name, "127.0.0.1", trusting, "IP address mismatch"},
-      {client, "localhost", trusting, "ostname mismatch"},
+      {by_name, "127.0.0.1", trusting, by_curl ? "subject name matches" : "IP address mismatch"},
+      {client, "localhost", trusting, by_curl ? "subject name matches" : "ostname mismatch"},
       {by_number, "127.0.0.1", {}, "not trusted"},
       {by_name, "127.0.0.1", {.verify = false}, ""},
       {by_number, "127.0.0.1", {.ca_file = folder / "missing"}, "cannot read"},
       {demanding, "127.0.0.1", trusting, "127.0.0.1"},
       {demanding, "127.0.0.1", {authority.cert_file, client.cert_file, client.key_file}, ""},
   };
-  const Subject subject = GENERATE(from_range(network_subjects()));
   for (const Case& tried : cases) {
     INFO(subject.name << ", case " << &tried - cases.data());
     Trial trial(subject, Mode::healthy, tried.server);

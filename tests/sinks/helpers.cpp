@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "config/load.hpp"
 #include "nettrace/decoder.hpp"
 
 namespace ep::test {
@@ -70,6 +71,28 @@ std::vector<std::string> Feed::end(sinks::Sink& sink, nettrace::Ending ending) c
   const auto files = std::make_shared<std::promise<std::vector<std::string>>>();
   sink.end(origin, ending, [files](std::vector<std::string> paths) { files->set_value(std::move(paths)); });
   return await_answer(*files);
+}
+
+config::Sink sink_from_keys(const std::string& keys, const config::StringMap& variables) {
+  const auto environment = [&](const std::string& name) -> std::optional<std::string> {
+    return variables.contains(name) ? std::optional(variables.at(name)) : std::nullopt;
+  };
+  const config::Loaded loaded =
+      config::parse({{"policy.yaml", "policies: {}\nsinks: {out: {" + keys + "}}"}}, environment);
+  if (!loaded.config) throw std::runtime_error(loaded.errors.front().text());
+  return loaded.config->sinks.at("out");
+}
+
+std::string RunningSink::await_problem(std::string_view part) const {
+  std::string problem;
+  if (wait_until([&] { return contains(problem = tally().problem, part); })) return problem;
+  throw std::runtime_error(fmt::format("the sink's problem is '{}', without '{}'", problem, part));
+}
+
+void RunningSink::await_delivered(uint64_t events) const {
+  if (wait_until([&] { return tally().delivered >= events; })) return;
+  throw std::runtime_error(
+      fmt::format("the sink has delivered {} of {} events: {}", tally().delivered, events, tally().problem));
 }
 
 RunningSink::~RunningSink() {

@@ -36,6 +36,9 @@ class Feed {
   nettrace::BlockBuilder builder_;
 };
 
+// The sink that these keys of a policy file describe, when only these variables are set.
+config::Sink sink_from_keys(const std::string& keys, const config::StringMap& variables = {});
+
 // Closes a sink that the test has left open, so that its thread never outlives the test's folders.
 class RunningSink {
  public:
@@ -46,6 +49,10 @@ class RunningSink {
 
   sinks::Sink& operator*() const { return *sink_; }
   sinks::Tally tally() const { return sink_->ledger().tally(); }
+  // Waits until the sink's problem holds `part`, and returns it. Throws at the deadline.
+  std::string await_problem(std::string_view part) const;
+  // Throws at the deadline.
+  void await_delivered(uint64_t events) const;
   // Waits until what is queued has been dealt with.
   void settle() const;
   // Waits for the close, and throws if it does not come.

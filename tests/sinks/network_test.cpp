@@ -1,4 +1,6 @@
 // What is particular to one network sink, and the HTTP client.
+#include <set>
+
 #include "base/text.hpp"
 #include "sinks/network/http_client.hpp"
 #include "tests/catch.hpp"
@@ -93,11 +95,82 @@ TEST_CASE("a spool outlives the daemon, and is sent by the next") {
     CHECK(later.spooled == 0);
   }
   SECTION("but not of another") {
-    write_text(state / "spool/archive/.eventpiped-spool-version", "2");
+    write_text(state / "spool/archive/.eventpiped-spool-version", "99");
     RunningSink next(settings, state.path());
     CHECK(contains(next.close().problem, "another version"));
     CHECK(find_files(state.path(), ".nettrace").size() == 3);
   }
+}
+
+TEST_CASE("a spool of version 1 is sent by a sink whose URL has the pod's fields") {
+  const TempDir state;
+  SinkReceiver receiver(SinkReceiver::Protocol::http, SinkReceiver::Mode::down);
+  const std::string server = fmt::format("type: http, url: 'http://127.0.0.1:{}", receiver.address().port);
+  for (const std::string path : {"/{file}'", "/{namespace}/{pod}/{file}'"}) {
+    RunningSink sink(sink_from_keys(server + path), state.path());
+    Feed feed(contains(path, "pod") ? "new" : "old");
+    feed.origin->process.labels = {{"namespace", "shop"}, {"pod", "../api"}};
+    feed.write(*sink, 10);
+    sink.close();
+    CHECK(read_text(state / "spool/out/.eventpiped-spool-version") == (contains(path, "pod") ? "2" : "1"));
+  }
+  receiver.become(SinkReceiver::Mode::healthy);
+  const RunningSink sink(sink_from_keys(server + "/{namespace}/{pod}/{file}'"), state.path());
+  sink.await_delivered(20);
+  CHECK(receiver.accepted().at(0).head.starts_with("PUT /_/_/App-old-"));
+  CHECK(receiver.accepted().at(1).head.starts_with("PUT /shop/_._api/App-new-"));
+}
+
+TEST_CASE("recordings that start in the same second never upload the same name") {
+  const TempDir state;
+  const SinkReceiver receiver(SinkReceiver::Protocol::http);
+  const RunningSink sink({.name = "archive", .settings = config::HttpSink{receiver.url("/{file}")}},
+                         state.path());
+  std::set<std::string> lines;
+  for (uint64_t count = 1; count <= 3; ++count) {
+    Feed feed;
+    feed.write(*sink, 1);
+    feed.end(*sink);
+    sink.await_delivered(count);
+    lines.insert(request_line(receiver.accepted().back()));
+  }
+  CHECK(lines.size() == 3);
+}
+
+TEST_CASE("an otlp sink follows the OTEL variables") {
+  const SinkReceiver receiver(SinkReceiver::Protocol::http);
+  RunningSink sink(sink_from_keys(
+      "type: otlp, signals: logs",
+      {{"OTEL_EXPORTER_OTLP_LOGS_ENDPOINT", fmt::format("http://127.0.0.1:{}/in", receiver.address().port)},
+       {"OTEL_EXPORTER_OTLP_HEADERS", "api-key=a%20b"},
+       {"OTEL_EXPORTER_OTLP_COMPRESSION", "none"},
+       {"OTEL_RESOURCE_ATTRIBUTES", "team=of-variable,zone=overridden"},
+       {"OTEL_SERVICE_NAME", "checkout"}}));
+  Feed feed;
+  feed.origin->process.labels = {{"zone", "of-label"}};
+  feed.write(*sink, 1);
+  REQUIRE(sink.close().delivered == 1);
+  const SinkReceiver::Request request = receiver.accepted().at(0);
+  CHECK(request.head.starts_with("POST /in "));
+  CHECK(contains(request.head, "\r\napi-key: a b\r\n"));
+  for (const char* value : {"of-variable", "of-label", "checkout"}) CHECK(contains(request.body, value));
+  CHECK_FALSE(contains(request.body, "overridden"));
+}
+
+TEST_CASE("a directory can have the pod's fields, and retention covers all that they give") {
+  const TempDir folder;
+  const std::string keys = "type: file, directory: '" + folder / "traces/{namespace}/pod-{pod}'";
+  {
+    RunningSink sink(sink_from_keys(keys));
+    Feed feed;
+    feed.origin->process.labels = {{"namespace", "shop"}, {"pod", "api-1"}};
+    feed.write(*sink, 10);
+    const std::vector<std::string> paths = feed.end(*sink);
+    CHECK(paths.at(0).starts_with(folder / "traces/shop/pod-api-1/App-a1/numbers-"));
+    CHECK(numbers_in(read_numbers(paths)) == "0-9");
+  }
+  const RunningSink next(sink_from_keys(keys + ", retain: {age: 100ms}"));
+  CHECK(wait_until([&] { return !exists(folder / "traces/shop"); }));
 }
 
 TEST_CASE("a full spool drops its oldest files, and counts their events") {
@@ -199,7 +272,7 @@ TEST_CASE("the HTTP client") {
     CHECK(sinks::HttpClient(url, ledger).quotable("bad in-header, in-query\x1b\n") == "bad ***, ***\\x1b");
   }
   SECTION("refuses a reply that has a huge head or is cut short") {
-    receiver.script(GENERATE(as<std::string>{}, "HTTP/1.1 200 OK\r\nX: " + std::string(100'000, 'x'),
+    receiver.script(GENERATE(as<std::string>{}, "HTTP/1.1 200 OK\r\nX: " + std::string(200'000, 'x'),
                              "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 5\r\n\r\nok"));
     const auto response = sinks::HttpClient(url, ledger).send(request);
     REQUIRE_FALSE(response);

@@ -1,6 +1,6 @@
 #include "tests/sinks/receiver.hpp"
 
-#include <netinet/in.h>
+#include <arpa/inet.h>
 #include <openssl/ssl.h>
 #include <poll.h>
 #include <sys/socket.h>
@@ -53,15 +53,15 @@ class SinkReceiver::Peer {
   const std::atomic<bool>& stopping_;
 };
 
-SinkReceiver::SinkReceiver(Protocol protocol, Mode mode, const config::Tls& tls)
+SinkReceiver::SinkReceiver(Protocol protocol, Mode mode, const config::Tls& tls, const char* loopback_address)
     : protocol_(protocol), mode_(mode) {
   // Bound from the start, so that no other program can take the port while we are "down".
   listener_ = FileDescriptor(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  const sockaddr_in loopback{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  const sockaddr_in loopback{.sin_family = AF_INET, .sin_addr = {inet_addr(loopback_address)}};
   if (bind(listener_.get(), reinterpret_cast<const sockaddr*>(&loopback), sizeof loopback) != 0) {
     throw std::runtime_error("cannot bind");
   }
-  address_ = {config::Address::Kind::tcp, "127.0.0.1", local_port(listener_)};
+  address_ = {config::Address::Kind::tcp, loopback_address, local_port(listener_)};
   if (!tls.cert_file.empty()) {
     address_.kind = config::Address::Kind::tls;
     tls_ = SSL_CTX_new(TLS_server_method());
@@ -118,9 +118,13 @@ void SinkReceiver::become(Mode mode) {
   start();
 }
 
-void SinkReceiver::script(std::string reply) {
+void SinkReceiver::script(const std::string& reply) {
+  answer_with([reply](const Request& /*request*/) { return reply; });
+}
+
+void SinkReceiver::answer_with(std::function<std::string(const Request&)> answer) {
   stop();
-  reply_ = std::move(reply);
+  answer_ = std::move(answer);
   become(Mode::scripted);
 }
 
@@ -157,21 +161,24 @@ void SinkReceiver::serve_http(Peer& peer, int number) {
       if (!peer.read_into(input)) return;
     }
     const std::string head = input.substr(0, input.find("\r\n\r\n") + 4);
-    const size_t length = std::stoul(head.substr(lowercase(head).find("content-length:") + 15));
+    const size_t length_at = lowercase(head).find("content-length:");
+    const size_t length = length_at == std::string::npos ? 0 : std::stoul(head.substr(length_at + 15));
     while (input.size() < head.size() + length) {
       if (!peer.read_into(input)) return;
     }
     if (mode_ == Mode::drops_reused && count > 0) return;
     const bool accepts = mode_ == Mode::healthy || mode_ == Mode::drops_reused;
+    std::string reply;
     {
       const std::lock_guard lock(mutex_);
       requests_.push_back({head, input.substr(head.size(), length), number, monotonic_now(), accepts});
+      if (mode_ == Mode::scripted && answer_) reply = answer_(requests_.back());
     }
     input.erase(0, head.size() + length);
     if (accepts) peer.write("HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n");
     if (mode_ != Mode::scripted) continue;
-    peer.write(reply_);
-    if (contains(reply_, "close")) return;
+    peer.write(reply);
+    if (contains(reply, "close")) return;
   }
 }
 

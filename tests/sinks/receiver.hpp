@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <mutex>
 #include <thread>
 
@@ -33,7 +34,8 @@ class SinkReceiver {
   };
 
   // With a cert_file it speaks TLS, and with a ca_file it demands a client certificate.
-  explicit SinkReceiver(Protocol protocol, Mode mode = Mode::healthy, const config::Tls& tls = {});
+  explicit SinkReceiver(Protocol protocol, Mode mode = Mode::healthy, const config::Tls& tls = {},
+                        const char* loopback_address = "127.0.0.1");
   explicit SinkReceiver(const std::string& unix_path);
   ~SinkReceiver();
 
@@ -43,7 +45,9 @@ class SinkReceiver {
   }
   // Returns once the connections that were open have closed.
   void become(Mode mode);
-  void script(std::string reply);
+  void script(const std::string& reply);
+  // `answer` runs on the receiver's threads, one call at a time.
+  void answer_with(std::function<std::string(const Request&)> answer);
 
   int connections() const { return connections_; }
   std::vector<std::string> streams() const;
@@ -70,7 +74,7 @@ class SinkReceiver {
   std::thread acceptor_;
   std::vector<std::thread> servers_;
   mutable std::mutex mutex_;
-  std::string reply_;
+  std::function<std::string(const Request&)> answer_;
   std::vector<std::string> streams_;
   std::vector<Request> requests_;
   std::string server_name_;
