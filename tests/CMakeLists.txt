@@ -53,11 +53,11 @@ eventpiped_tests(cpu test_support nlohmann_json::nlohmann_json
   GROUPS activities estimated forms kernel readers wall weighted windows)
 target_sources(cpu_tests PRIVATE daemon/helpers.cpp)
 add_dependencies(cpu_tests eventpiped)
-eventpiped_tests(sinks test_support ep_sink_factory OpenSSL::SSL ZLIB::ZLIB GROUPS contract)
+eventpiped_tests(sinks test_support ep_sink_factory OpenSSL::SSL ZLIB::ZLIB GROUPS azure contract proxy s3)
 eventpiped_tests(metrics test_support ep_sink_factory ep_daemon GROUPS daemon receivers runtimes)
 add_dependencies(metrics_tests eventpiped)
 eventpiped_tests(triggers test_support ep_triggers nlohmann_json::nlohmann_json OpenSSL::SSL
-  GROUPS commands crash incidents live)
+  GROUPS commands crash incidents live pod)
 target_sources(triggers_tests PRIVATE sinks/receiver.cpp)
 add_dependencies(triggers_tests eventpiped)
 eventpiped_tests(system test_support ep_process ep_events nlohmann_json::nlohmann_json GROUPS endings)

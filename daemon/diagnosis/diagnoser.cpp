@@ -1,6 +1,7 @@
 #include "daemon/diagnosis/diagnoser.hpp"
 
 #include "base/log.hpp"
+#include "base/pod_fields.hpp"
 #include "base/thread.hpp"
 #include "sinks/owned_files.hpp"
 
@@ -88,7 +89,8 @@ void Diagnoser::keep_evidence(Watched& watched, const nettrace::OriginPtr& origi
   if (directory == directories_.end()) return;
   if (watched.folders.empty() && watched.recent.empty()) alarm_.set_no_later_than(monotonic_now() + second);
   if (!directory->second.empty()) {
-    watched.folders.insert(fmt::format("{}/{}", directory->second, sinks::process_folder(origin->process)));
+    watched.folders.insert(fmt::format("{}/{}", fill_pod_fields(directory->second, origin->process.labels),
+                                       sinks::process_folder(origin->process)));
     return;
   }
   auto recent = std::ranges::find(watched.recent, origin, &RecentBatches::origin);
@@ -241,7 +243,7 @@ std::vector<Diagnoser::Listed> Diagnoser::list() const {
   std::vector<Listed> all;
   for (const auto& [instance, watched] : watched_) {
     for (const LiveFinding& finding : watched->findings.all())
-      all.push_back({watched->facts().pid, instance, watched->facts().name, finding});
+      all.push_back({watched->facts().pid, instance, watched->facts().name, finding, watched->facts().pod});
   }
   std::ranges::stable_partition(all, [](const Listed& listed) { return listed.finding.is_ongoing; });
   return all;

@@ -24,6 +24,7 @@ class Diagnoser {
     std::string instance;
     std::string process;
     LiveFinding finding;
+    config::StringMap pod;
   };
 
   explicit Diagnoser(Handlers handlers) : handlers_(std::move(handlers)) {}

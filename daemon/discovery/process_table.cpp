@@ -125,7 +125,7 @@ void ProcessTable::add_opened(const std::string& path, Result<ipc::SocketFile> s
 }
 
 io::Task<> ProcessTable::identify_socket(ipc::SocketFile socket, int host_pid, Busy busy) {
-  auto process = std::make_shared<Process>(socket.created < orphans_before_);
+  auto process = std::make_shared<Process>(socket.created < orphans_before_, discovery_.kubelet_logs);
   ipc::Route& route = process->client().route();
   route.add_socket(std::move(socket));
   const std::string path = route.socket()->path;
@@ -206,7 +206,8 @@ void ProcessTable::port_connected(const ipc::Advertise& advertise, io::StreamPtr
       if (lines_.allows()) log::warning("pid {} is not traced: {}", advertise.pid, room.error().message);
       return;
     }
-    const auto process = std::make_shared<Process>(utc_now() < orphans_before_ + reconnect_time);
+    const auto process =
+        std::make_shared<Process>(utc_now() < orphans_before_ + reconnect_time, discovery_.kubelet_logs);
     known = entries_.emplace(instance, Entry{process}).first;
     io::spawn(shared_from_this(), follow(process, instance));
     io::spawn(shared_from_this(), identify_through_port(process, advertise, Busy(*this)));

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "daemon/process/pod.hpp"
 #include "daemon/process/proc_reader.hpp"
 #include "ipc/procfs.hpp"
 
@@ -64,6 +65,23 @@ io::Task<> Process::read_from_proc(ipc::ProcessInfo& info, bool with_environment
   if (with_environment) client_.set_environment(std::move(environment));
 }
 
+// The kubelet makes a container's link just after it has started the container.
+io::Task<> Process::read_pod() {
+  constexpr int attempts = 4;
+  if (host_pid() == 0 || kubelet_logs_.empty()) co_return;
+  const auto search = [pid = host_pid(), logs = kubelet_logs_] {
+    return find_pod(ipc::procfs::read(pid, "cgroup"), logs);
+  };
+  for (int attempt = 0; attempt < attempts; ++attempt) {
+    if (attempt > 0) co_await io::sleep_for(100 * millisecond);
+    auto job = search;
+    auto found = co_await read_proc(host_pid(), std::move(job));
+    if (!found) co_return;
+    facts_.pod = std::move(found->labels);
+    if (!found->link_is_due) co_return;
+  }
+}
+
 io::Task<Status> Process::identify() {
   auto info = co_await client_.process_info();
   const auto& socket = client_.route().socket();
@@ -85,6 +103,7 @@ io::Task<Status> Process::identify() {
     if (!is_old) read = co_await client_.read_environment();
     if (!read && read.error().code == ETIMEDOUT) co_return read;
     if (!read) environment_failure_ = read.error();
+    co_await read_pod();
     facts_.environment = client_.environment();
     facts_.instance = info->cookie.text();
     facts_.pid = info->pid;

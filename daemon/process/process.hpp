@@ -11,7 +11,9 @@ namespace ep::daemon {
 class Process : public std::enable_shared_from_this<Process> {
  public:
   // `predates_daemon` is true if an earlier daemon may have left sessions in it.
-  explicit Process(bool predates_daemon = false) : predates_daemon_(predates_daemon) {}
+  // Without `kubelet_logs` its pod is not looked for.
+  explicit Process(bool predates_daemon = false, std::string kubelet_logs = "")
+      : predates_daemon_(predates_daemon), kubelet_logs_(std::move(kubelet_logs)) {}
 
   ipc::Client& client() { return client_; }
   const ipc::Client& client() const { return client_; }
@@ -67,11 +69,13 @@ class Process : public std::enable_shared_from_this<Process> {
  private:
   io::Task<> watch_pid(std::shared_ptr<io::Stream> pid_stream);
   io::Task<> read_from_proc(ipc::ProcessInfo& info, bool with_environment);
+  io::Task<> read_pod();
   bool seems_alive();
 
   ipc::Client client_;
   ProcessFacts facts_;
   bool predates_daemon_;
+  std::string kubelet_logs_;
   std::optional<Error> environment_failure_;
   int opening_sources_ = 0;
   int open_sessions_ = 0;

@@ -18,6 +18,13 @@ struct ProcessFacts {
   std::map<std::string, std::string> environment;
   Timestamp started = 0;  // when it made its socket or, without one, when it was found
   bool starts_suspended = false;
+  std::map<std::string, std::string> pod;  // its namespace, pod and container, as far as they are known
+
+  // The policy file's labels, with the pod's in place of any of the same name.
+  std::map<std::string, std::string> labels(std::map<std::string, std::string> of_file) const {
+    for (const auto& [label, value] : pod) of_file[label] = value;
+    return of_file;
+  }
 };
 
 }  // namespace ep::daemon

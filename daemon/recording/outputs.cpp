@@ -18,7 +18,8 @@ void Outputs::set_destinations(std::vector<Destination> destinations,
 void Outputs::write(const nettrace::BatchPtr& batch, Timestamp names_due) {
   if (!origin_) {
     nettrace::Origin origin = handlers_.describe();
-    origin.process.labels = labels_;
+    // The labels of the process's pod are there already, and take precedence.
+    origin.process.labels.insert(labels_.begin(), labels_.end());
     origin_ = std::make_shared<nettrace::Origin>(std::move(origin));
   }
   for (const Destination& destination : destinations_) destination.sink->write(origin_, batch, names_due);

@@ -214,7 +214,7 @@ nettrace::Origin Recording::describe() const {
   nettrace::TraceHeader header;
   if (const auto* budgeted = sources_.find<BudgetedSource>()) header = budgeted->header().value_or(header);
   if (const auto* session = sources_.find<SessionSource>()) header = session->header().value_or(header);
-  return {{facts.pid, facts.instance, facts.name, command_line, facts.version, policy_.name, {}},
+  return {{facts.pid, facts.instance, facts.name, command_line, facts.version, policy_.name, facts.pod},
           header.pointer_size,
           header.processors,
           names_ ? names_->map() : nullptr};

@@ -35,7 +35,7 @@ std::string host_name() {
 }
 
 std::string make_message(const triggers::Order& order, const std::vector<std::string>& files,
-                         const config::StringMap& labels) {
+                         config::StringMap labels) {
   using Json = nlohmann::ordered_json;
   const triggers::Subject& subject = order.subject;
   Json json = order.finding ? to_json_object(*order.finding) : Json::object();
@@ -44,8 +44,11 @@ std::string make_message(const triggers::Order& order, const std::vector<std::st
   std::error_code ignored;
   if (!evidence.empty()) evidence = std::filesystem::absolute(evidence, ignored).lexically_normal();
   const std::string host = host_name();
-  const std::string text = fmt::format("{} (pid {} on {}): {}{}", subject.name, subject.pid, host,
-                                       order.reason, evidence.empty() ? "" : " Evidence: " + evidence);
+  for (const auto& [name, value] : subject.pod) labels[name] = value;
+  const std::string place =
+      subject.pod.empty() ? "on " + host : fmt::format("in {}/{}", labels["namespace"], labels["pod"]);
+  const std::string text = fmt::format("{} (pid {} {}): {}{}", subject.name, subject.pid, place, order.reason,
+                                       evidence.empty() ? "" : " Evidence: " + evidence);
   json.update(Json{{"text", without_chat_markup(printable(text))},
                    {"reason", order.reason},
                    {"trigger", order.trigger->name},

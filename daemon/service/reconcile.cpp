@@ -40,7 +40,7 @@ bool matches(const config::Match& match, const ProcessFacts& process, const conf
   };
   return holds(match.name, process.name) && holds(match.command_line, process.command_line) &&
          holds(match.pid, std::to_string(process.pid)) && all_hold(match.env, process.environment) &&
-         all_hold(match.labels, labels);
+         all_hold(match.labels, labels) && (match.pod.empty() || all_hold(match.pod, process.labels(labels)));
 }
 
 std::map<RecordingKey, Decision> reconcile(const config::Config& config,

@@ -15,7 +15,8 @@ std::vector<sinks::DaemonStats::Finding> findings_by_kind(const std::vector<Diag
     for (const std::string& kind : one.finding.all_kinds()) {
       auto same = std::ranges::find_if(
           all, [&](const auto& other) { return other.instance == one.instance && other.kind == kind; });
-      if (same == all.end()) same = all.insert(same, {one.pid, one.instance, one.process, kind});
+      if (same == all.end())
+        same = all.insert(same, {one.pid, one.instance, one.process, kind, false, one.pod});
       same->is_ongoing = same->is_ongoing || one.finding.is_ongoing;
     }
   }

@@ -27,7 +27,7 @@ void TriggerRunner::configure(const config::Config& config) {
 }
 
 triggers::Subject TriggerRunner::subject_of(const ProcessFacts& facts) const {
-  triggers::Subject subject{facts.instance, facts.name, facts.pid, {}};
+  triggers::Subject subject{facts.instance, facts.name, facts.pid, {}, facts.pod};
   for (const auto& [name, trigger] : settings_) {
     if (matches(trigger.match, facts, labels_)) subject.triggers.push_back(name);
   }

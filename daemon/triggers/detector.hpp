@@ -12,6 +12,7 @@ struct Subject {
   std::string name;
   uint32_t pid = 0;
   std::vector<std::string> triggers;  // those whose `match` holds
+  config::StringMap pod;
 };
 
 using TriggerPtr = std::shared_ptr<const config::Trigger>;
