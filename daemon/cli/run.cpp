@@ -57,6 +57,7 @@ int run_daemon(const RunArguments& arguments) {
                            !locations.fixed_state_directory().empty(), arguments.keep_going});
   daemon::Daemon::Exit exit = cannot_start;
   io::run(the_daemon.run(exit));
+  daemon::standby::stop();
   log::flush();
   // A sink's thread is still running, and uses the statics that exit() would destroy.
   if (exit == stuck_sinks) std::_Exit(exit_success);

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -130,6 +131,15 @@ void start() {
   if (started) return;
   the_link().problem = started.error().message + "; see `ulimit -u`, `ulimit -v` and the cgroup's pids.max";
   log::warning("{}", problem());
+}
+
+void stop() {
+  Link& link = the_link();
+  if (link.pid == 0) return;
+  // A standby that has ended may have been reaped, if SIGCHLD is ignored, and its pid reused.
+  if (waitpid(link.pid, nullptr, WNOHANG) == 0 && kill(link.pid, SIGKILL) == 0) waitpid(link.pid, nullptr, 0);
+  link.orders = {};
+  link.pid = 0;
 }
 
 const std::string& problem() {
