@@ -1,4 +1,5 @@
 # One eventpiped for all the .NET processes of a node. Put in the name of your image.
+# The chart in packaging/helm makes the same objects.
 # Its namespace must allow the `privileged` Pod Security level, for hostPID and hostPath.
 # Apps need a writable /tmp or TMPDIR for their socket. On .NET 8, `stacks: false` also needs this in the app:
 #   env: [{name: DOTNET_EventPipeEnableStackwalk, value: "1"}]
@@ -57,6 +58,9 @@ spec:
     spec:
       hostPID: true
       automountServiceAccountToken: false
+      nodeSelector: {kubernetes.io/os: linux}
+      tolerations:
+        - operator: Exists  # apps run on tainted nodes too
       containers:
         - name: eventpiped
           image: eventpiped:0.1.0
@@ -88,6 +92,9 @@ spec:
             - {name: policies, mountPath: /etc/eventpiped, readOnly: true}
             - {name: traces, mountPath: /traces}
             - {name: state, mountPath: /var/lib/eventpiped}
+            # The names of the kubelet's log files tell each container's namespace, pod and name.
+            - {name: container-logs, mountPath: /var/log/containers, readOnly: true}
+            - {name: pod-logs, mountPath: /var/log/pods, readOnly: true}
       volumes:
         - name: policies
           configMap: {name: eventpiped-node, optional: true}
@@ -95,3 +102,7 @@ spec:
           hostPath: {path: /var/lib/eventpiped-node/traces, type: DirectoryOrCreate}
         - name: state
           hostPath: {path: /var/lib/eventpiped-node/state, type: DirectoryOrCreate}
+        - name: container-logs
+          hostPath: {path: /var/log/containers}
+        - name: pod-logs
+          hostPath: {path: /var/log/pods}

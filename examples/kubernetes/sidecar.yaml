@@ -1,5 +1,5 @@
 # eventpiped as a native sidecar, for Kubernetes 1.29 or later. Put in the names of your two images.
-# An edit of the ConfigMap takes effect without a restart.
+# The pod meets the `restricted` Pod Security level. An edit of the ConfigMap takes effect without a restart.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -61,6 +61,8 @@ spec:
           env:
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
+          envFrom:
+            - secretRef: {name: eventpiped-bucket, optional: true}  # for evidence-patch.yaml
           ports:
             - {name: metrics, containerPort: 9464}
           # A startup probe would hold the app back, and a readiness probe would count for the whole pod.
@@ -95,6 +97,12 @@ spec:
             - {name: DOTNET_DbgEnableMiniDump, value: "1"}
             - {name: DOTNET_EnableCrashReportOnly, value: "1"}
             - {name: DOTNET_DbgMiniDumpName, value: /diag/app}
+          securityContext:  # only the Pod Security level asks for these
+            runAsNonRoot: true
+            runAsUser: 1654
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
           volumeMounts:
             - {name: diag, mountPath: /diag}
       volumes:
