@@ -42,6 +42,6 @@ if(CCACHE)
 endif()
 
 find_program(MOLD mold)
-if(MOLD AND NOT CMAKE_BUILD_TYPE STREQUAL "Release")
+if(MOLD AND NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_BUILD_TYPE STREQUAL "Release")
   add_link_options(-fuse-ld=mold)
 endif()
