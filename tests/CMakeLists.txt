@@ -64,7 +64,7 @@ eventpiped_tests(system test_support ep_process ep_events nlohmann_json::nlohman
 target_sources(system_tests PRIVATE report/helpers.cpp report/made_trace.cpp)
 add_dependencies(system_tests eventpiped)
 eventpiped_tests(ship test_support ep_nettrace nlohmann_json::nlohmann_json yaml-cpp::yaml-cpp
-  GROUPS clone container hostile package systemd)
+  GROUPS clone container hostile kubernetes machine monitoring package systemd walk)
 target_sources(ship_tests PRIVATE daemon/helpers.cpp daemon/peers.cpp)
 add_dependencies(ship_tests eventpiped)
 

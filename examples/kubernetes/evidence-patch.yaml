@@ -5,7 +5,7 @@ data:
   evidence.yaml: |
     policies:
       evidence-threads: {snapshot: threads, start: trigger, sinks: [bucket]}
-      evidence:
+      evidence-events:
         presets: [gc, thread-pool, counters, contention, exceptions, allocations]
         stacks: true
         cpu: true
@@ -14,6 +14,6 @@ data:
         duration: 10s
         sinks: [bucket]
     triggers:
-      keep-evidence: {when: {finding: "*"}, start: [evidence-threads, evidence]}
+      keep-evidence: {when: {finding: "*"}, start: [evidence-threads, evidence-events]}
     sinks:
       bucket: {type: s3, bucket: "${BUCKET}", prefix: "${POD_NAME}/"}

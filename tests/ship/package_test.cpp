@@ -7,11 +7,6 @@
 namespace ep::test {
 namespace {
 
-std::string make_package(const std::string& build, const TempDir& folder) {
-  run_ok({"cpack", "--config", build + "/CPackConfig.cmake", "-B", folder / "package"});
-  return find_files(folder / "package", ".deb").back();
-}
-
 // The package's scripts run on this machine, and dpkg tells them the root that they must keep to.
 std::string dpkg_in(const std::string& root, const std::string& action, const std::string& operand) {
   run_ok({"mkdir", "-p", root + "/var/lib/dpkg"});

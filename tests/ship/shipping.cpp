@@ -4,6 +4,21 @@
 
 namespace ep::test {
 
+Manifest::Manifest(const std::string& name) {
+  const auto documents = YAML::LoadAllFromFile(source_path("examples/kubernetes/" + name));
+  policy = documents.at(0)["data"]["policy.yaml"].as<std::string>();
+  pod = documents.at(1)["spec"]["template"]["spec"];
+}
+
+std::string replaced_once(std::string text, std::string_view old_part, std::string_view new_part) {
+  return text.replace(text.find(old_part), old_part.size(), new_part);
+}
+
+std::string make_package(const std::string& build, const TempDir& folder) {
+  run_ok({"cpack", "--config", build + "/CPackConfig.cmake", "-B", folder / "package"});
+  return find_files(folder / "package", ".deb").back();
+}
+
 std::string build_folder() {
   return parent_directory(eventpiped_path());
 }

@@ -1,11 +1,10 @@
 // Real apps that crash, or that run into a real cgroup's limit.
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
-#include <fstream>
 
 #include "tests/report/helpers.hpp"
+#include "tests/support/memory_cgroup.hpp"
 
 namespace ep::test {
 namespace {
@@ -42,37 +41,6 @@ Json report_of_ending(Daemon& daemon, EndingApp& app) {
   daemon.stop();
   return process_in({daemon.traces()});
 }
-
-// A cgroup below the test's own, with a limit on memory.
-class MemoryCgroup {
- public:
-  explicit MemoryCgroup(std::string_view limit) {
-    std::string parent;
-    const char* file = "/memory.max";
-    for (const std::string& line : lines_of(read_text("/proc/self/cgroup"))) {
-      const std::string path = line.substr(line.find(":/") + 1);
-      if (parent.empty() && line.starts_with("0::")) parent = "/sys/fs/cgroup" + path;
-      if (!contains(line, ":memory:")) continue;
-      parent = "/sys/fs/cgroup/memory" + path;
-      file = "/memory.limit_in_bytes";
-    }
-    folder_ = fmt::format("{}/eventpiped-test-{}", parent, getpid());
-    is_made_ = mkdir(folder_.c_str(), 0755) == 0 && exists(folder_ + file) &&
-               std::ofstream(folder_ + file) << limit << std::flush;
-  }
-  MemoryCgroup(const MemoryCgroup&) = delete;
-  MemoryCgroup& operator=(const MemoryCgroup&) = delete;
-  ~MemoryCgroup() { rmdir(folder_.c_str()); }
-
-  bool is_made() const { return is_made_; }
-  Arguments launcher() const {
-    return {"sh", "-c", R"(echo $$ > "$0" && exec "$@")", folder_ + "/cgroup.procs"};
-  }
-
- private:
-  std::string folder_;
-  bool is_made_ = false;
-};
 
 }  // namespace
 
