@@ -21,7 +21,7 @@ eventpiped_library(ep_base base fmt::fmt Threads::Threads PRIVATE spdlog::spdlog
 eventpiped_library(ep_config config ep_base PRIVATE yaml-cpp::yaml-cpp Boost::url OpenSSL::Crypto)
 eventpiped_library(ep_nettrace nettrace ep_base PRIVATE nlohmann_json::nlohmann_json)
 eventpiped_library(ep_events analysis/events ep_nettrace PRIVATE nlohmann_json::nlohmann_json)
-eventpiped_library(ep_traces analysis/traces ep_events PRIVATE PkgConfig::zstd ZLIB::ZLIB)
+eventpiped_library(ep_traces analysis/traces ep_events PRIVATE PkgConfig::zstd ZLIB::ZLIB ${ARCHIVE_LIBRARY})
 eventpiped_library(ep_names analysis/names ep_nettrace)
 eventpiped_library(ep_profile analysis/profile ep_traces ep_names)
 eventpiped_library(ep_requests analysis/requests ep_profile PRIVATE nlohmann_json::nlohmann_json)

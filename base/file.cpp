@@ -33,6 +33,25 @@ Result<size_t> read_some(int fd, std::span<uint8_t> into) {
   }
 }
 
+Result<size_t> read_at(int fd, uint64_t offset, std::span<uint8_t> into) {
+  while (true) {
+    const ssize_t count = pread(fd, into.data(), into.size(), static_cast<off_t>(offset));
+    if (count >= 0) return static_cast<size_t>(count);
+    if (errno != EINTR) return os_error("cannot read", errno);
+  }
+}
+
+Result<FileDescriptor> make_unnamed_file(const std::string& folder) {
+  std::string path = folder + "/.eventpiped-XXXXXX";
+  FileDescriptor file(mkostemp(path.data(), O_CLOEXEC));
+  if (!file) {
+    const int code = errno;
+    return os_error("cannot create a temporary file in " + folder, code);
+  }
+  unlink(path.c_str());
+  return file;
+}
+
 Status write_all(int fd, Bytes bytes) {
   while (!bytes.empty()) {
     const ssize_t count = write(fd, bytes.data(), bytes.size());

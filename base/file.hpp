@@ -32,7 +32,10 @@ class FileDescriptor {
 Result<FileDescriptor> open_file(const std::string& path, int flags);
 // Returns 0 at the end of the file.
 Result<size_t> read_some(int fd, std::span<uint8_t> into);
+Result<size_t> read_at(int fd, uint64_t offset, std::span<uint8_t> into);
 Status write_all(int fd, Bytes bytes);
+// A private file in `folder` that has no name, so it is gone once it is closed.
+Result<FileDescriptor> make_unnamed_file(const std::string& folder);
 
 // Fails with EFBIG past max_bytes.
 Result<std::string> read_file(const std::string& path, size_t max_bytes);

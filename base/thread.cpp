@@ -1,5 +1,7 @@
 #include "base/thread.hpp"
 
+#include <sched.h>
+
 #include <cerrno>
 #include <system_error>
 
@@ -14,6 +16,11 @@ Result<std::thread> start_thread(std::function<void()> body) {
         "address space (`ulimit -v`)",
         error.code().value()};
   }
+}
+
+unsigned usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? static_cast<unsigned>(CPU_COUNT(&cores)) : 1;
 }
 
 Error error_of(const std::exception& exception) {

@@ -12,6 +12,9 @@ namespace ep {
 // The error names the limits that can refuse a thread.
 Result<std::thread> start_thread(std::function<void()> body);
 
+// How many cores this program may run on.
+unsigned usable_cores();
+
 // For constructors, which cannot return the error of start_thread().
 struct ThreadError : std::runtime_error {
   using std::runtime_error::runtime_error;

@@ -11,6 +11,8 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(libelf REQUIRED IMPORTED_TARGET libelf)
 pkg_check_modules(libcurl REQUIRED libcurl>=7.88) # only its headers: it is loaded on first use
+# The static library gives only its tar code. The shared one would bring libxml2 and ICU, of 35 MB.
+find_library(ARCHIVE_LIBRARY NAMES libarchive.a archive REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
 
 # yaml-cpp has had a namespaced target only since 0.8.

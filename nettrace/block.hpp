@@ -109,6 +109,7 @@ struct TypeCount {
 // Immutable once shared. It refers to all that its rows need, so any block can be dropped or start a file.
 struct Block {
   Buffer rows;
+  Bytes lent_rows;  // instead of `rows`; see StreamReader::lend_rows()
   bool compressed = true;
   TimeScale scale;
   std::shared_ptr<const TypeTable> types;
@@ -126,7 +127,8 @@ struct Block {
 
 using BlockPtr = std::shared_ptr<const Block>;
 
-inline RowReader::RowReader(const Block& block) : block_(&block), in_(block.rows) {}
+inline RowReader::RowReader(const Block& block)
+    : block_(&block), in_(block.lent_rows.empty() ? block.rows : block.lent_rows) {}
 
 [[gnu::always_inline]] inline void RowReader::read_changed_fields(Cursor& in, uint8_t flags) {
   if ((flags & row_flag::type) != 0) set_type(in.varint());

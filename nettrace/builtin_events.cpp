@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "base/text.hpp"
+#include "nettrace/own_events.hpp"
 
 namespace ep::nettrace {
 namespace {
@@ -338,6 +339,11 @@ std::vector<Field> parse_layout(std::string_view layout, uint32_t version, unsig
 }
 
 void apply_builtin_description(EventType& type) {
+  // analysis/events/universal_events.cpp gives these the payload of our weighted samples.
+  if (type.provider == "Universal.Events" && type.name == "cpu" && type.version >= weighted_sample_version) {
+    type.kind = Kind::sample;
+    type.fields = parse_layout(sampler_events.front().layout, type.version, type.pointer_size);
+  }
   const auto table = table_of(type.provider);
   if (const auto entry = std::ranges::find(table, type.id, &Builtin::id); entry != table.end()) {
     type.name = entry->name;

@@ -5,8 +5,6 @@
 namespace ep::nettrace {
 namespace {
 
-constexpr uint32_t weighted_sample_version = 100;
-
 constexpr std::array<std::string_view, gap_reason_count> gap_reason_names{
     "runtime_buffer", "kernel_buffer", "throttled",      "session_restart", "undecodable", "queue_full",
     "sink_failed",    "no_room",       "daemon_stalled", "too_large",       "other"};

@@ -10,6 +10,7 @@
 namespace ep::nettrace {
 
 constexpr uint32_t own_format_version = 1;
+constexpr uint32_t weighted_sample_version = 100;
 
 struct ProcessIdentity {
   uint32_t pid = 0;      // in its own PID namespace

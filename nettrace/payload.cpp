@@ -10,7 +10,8 @@ namespace {
 // Arrays of empty structs take no bytes, so the payload's size alone does not bound the walk.
 constexpr size_t max_values = 200'000;
 
-// 0 for a type that has no fixed size, or that we do not know.
+}  // namespace
+
 size_t fixed_size(FieldType type, size_t bool_size) {
   using enum FieldType;
   switch (type) {
@@ -40,8 +41,6 @@ size_t fixed_size(FieldType type, size_t bool_size) {
       return 0;
   }
 }
-
-}  // namespace
 
 bool Value::is_signed() const {
   using enum FieldType;
@@ -80,7 +79,6 @@ double Value::as_number() const {
 }
 
 UtcTime Value::as_date() const {
-  constexpr int64_t ticks_from_1601_to_1970 = 116'444'736'000'000'000;
   constexpr int64_t reach = never / 100;
   const int64_t ticks =
       std::clamp(as_signed(), ticks_from_1601_to_1970 - reach, ticks_from_1601_to_1970 + reach);

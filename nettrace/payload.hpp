@@ -5,6 +5,12 @@
 
 namespace ep::nettrace {
 
+// A date counts ticks of 100 ns from 1601.
+constexpr int64_t ticks_from_1601_to_1970 = 116'444'736'000'000'000;
+
+// 0 for a type that has no fixed size, or that we do not know.
+size_t fixed_size(FieldType type, size_t bool_size);
+
 // One step of a walk through the fields, in order. The elements of an array have a field with no name.
 struct Value {
   enum class Shape : uint8_t { scalar, begin_struct, end_struct, begin_array, end_array };

@@ -15,6 +15,18 @@ constexpr size_t max_tracked_threads = 65536;
 constexpr size_t max_runs_per_block = 4096;
 constexpr size_t max_skipped_stack_ids = 64;
 
+// The rows of an event or metadata block, after its u16 header size, u16 flags and two times.
+Status find_rows(Bytes content, Block& block) {
+  Cursor in(content);
+  const size_t header_size = in.u16();
+  block.compressed = (in.u16() & 1) != 0;
+  if (header_size < rows_header_size || header_size > content.size()) return fail("a block has a bad header");
+  block.lent_rows = content.subspan(header_size);
+  return {};
+}
+
+}  // namespace
+
 UtcTime read_date(Cursor& in) {
   tm date{};
   const int year = in.u16();
@@ -31,18 +43,6 @@ UtcTime read_date(Cursor& in) {
                         date.tm_sec <= 60 && milliseconds < 1000;
   return possible ? timegm(&date) * second + milliseconds * millisecond : 0;
 }
-
-// The rows of an event or metadata block, after its u16 header size, u16 flags and two times.
-Status take_rows(Bytes content, Block& block) {
-  Cursor in(content);
-  const size_t header_size = in.u16();
-  block.compressed = (in.u16() & 1) != 0;
-  if (header_size < rows_header_size || header_size > content.size()) return fail("a block has a bad header");
-  put_bytes(block.rows, content.subspan(header_size));
-  return {};
-}
-
-}  // namespace
 
 std::span<uint8_t> StreamReader::prepare(size_t size) {
   if (consumed_ == filled_ || buffer_.size() - filled_ < size) {
@@ -102,7 +102,7 @@ StreamReader::Step StreamReader::read_header(Cursor& in) {
       return stop("this is the obsolete netperf format, which is not supported; collect as nettrace instead");
     }
     if (start.starts_with(std::string_view("Nettrace\0\0\0\0", 12))) {
-      return stop(fmt::format("nettrace version {} is not supported; versions 4 and 5 are",
+      return stop(fmt::format("nettrace version {} is not supported in a live stream; versions 4 and 5 are",
                               Cursor(in.rest().subspan(12)).u32()));
     }
     return stop("not a nettrace file");
@@ -124,7 +124,7 @@ StreamReader::Step StreamReader::read_header(Cursor& in) {
 
   if (opening != object_opening || name.substr(4, 5) != "Trace") return stop("the trace header is damaged");
   if (version < 4 || lowest_reader > 5) {
-    return stop(fmt::format("nettrace version {} is not supported; versions 4 and 5 are", version));
+    return stop(fmt::format("nettrace version {} is not supported; versions 4 to 6 are", version));
   }
   if (closing != end_of_object || ticks_per_second <= 0 ||
       (header_.pointer_size != 4 && header_.pointer_size != 8)) {
@@ -188,7 +188,7 @@ Status StreamReader::read_metadata(Bytes content) {
   if (metadata_bytes_ > max_metadata_bytes)
     return fail("metadata is over the limit of {} bytes", max_metadata_bytes);
   Block block;
-  if (Status taken = take_rows(content, block); !taken) return taken;
+  if (Status taken = find_rows(content, block); !taken) return taken;
   auto types = std::make_shared<TypeTable>(*types_);
   RowReader rows(block);
   while (rows.next()) {
@@ -247,7 +247,9 @@ void StreamReader::define_unknown_type(uint32_t id) {
 
 Status StreamReader::read_events(Bytes content) {
   auto block = std::make_shared<Block>();
-  if (Status taken = take_rows(content, *block); !taken) return taken;
+  if (Status taken = find_rows(content, *block); !taken) return taken;
+  const size_t row_bytes = block->lent_rows.size();
+  if (!lends_rows_) put_bytes(block->rows, std::exchange(block->lent_rows, {}));
   block->scale = scale_;
   block->types = types_;
   block->stacks = stacks_;
@@ -258,7 +260,7 @@ Status StreamReader::read_events(Bytes content) {
   uint32_t first_sequence = 0;
   uint32_t last_sequence = 0;
   Timestamp previous_time = 0;
-  size_t unread = block->rows.size();
+  size_t unread = row_bytes;
   Status status;
   RowReader rows(*block);
   const Row& row = rows.row();
@@ -299,7 +301,11 @@ Status StreamReader::read_events(Bytes content) {
   if (block->events > 0) {
     note_sequence(thread, first_sequence, last_sequence);
     block->runs.back().drop_tail(unread);
-    block->rows.resize(block->rows.size() - unread);
+    if (lends_rows_) {
+      block->lent_rows = block->lent_rows.first(row_bytes - unread);
+    } else {
+      block->rows.resize(row_bytes - unread);
+    }
     block_ = std::move(block);
   }
   return status;

@@ -22,6 +22,9 @@ struct TraceHeader {
   Nanos utc_offset() const { return utc - time; }
 };
 
+// A Windows SYSTEMTIME. It gives 0 for an impossible date.
+UtcTime read_date(Cursor& in);
+
 class StreamReader {
  public:
   enum class Step : uint8_t { need_more, header, block, sequence_point, end, failed };
@@ -41,6 +44,8 @@ class StreamReader {
   Step next();
   // For a second look at a stream: steps over all stacks, and all event blocks but these (ascending).
   void keep_only(std::span<const uint64_t> event_blocks) { kept_blocks_ = event_blocks; }
+  // Saves a copy of each block's rows. A block is then valid only until the next prepare() or feed().
+  void lend_rows() { lends_rows_ = true; }
   // The number of the latest event block.
   uint64_t event_block_number() const { return event_block_number_; }
 
@@ -82,6 +87,7 @@ class StreamReader {
   Numbering numbering_;
   bool has_header_ = false;
   bool ended_ = false;
+  bool lends_rows_ = false;
   std::optional<Error> error_;
   TraceHeader header_;
   TimeScale scale_;

@@ -44,7 +44,7 @@ std::vector<const TraceFile*> files_with_walks(const analysis::TracedProcess& pr
 EventPass pass_over(std::vector<const TraceFile*> files) {
   return [files = std::move(files)](const std::function<void(const nettrace::Event&)>& use) {
     for (const TraceFile* file : files) {
-      analysis::TraceInput input(file->path, file->size);
+      analysis::TraceInput input(*file);
       nettrace::StreamReader stream;
       while (const nettrace::BlockPtr block = input.next_block(stream)) {
         for (nettrace::RowReader rows(*block); rows.next();) use(rows.row());

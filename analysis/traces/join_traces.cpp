@@ -88,8 +88,8 @@ nettrace::Ending joined_ending(const TracedProcess& process, const TimeRange& ra
 
 }  // namespace
 
-Result<uint64_t> join_traces(const TracedProcess& process, const TimeRange& range, Progress* progress,
-                             const WriteBytes& write) {
+Result<uint64_t> join_traces(const TracedProcess& process, const TimeRange& range, EventFilter filter,
+                             Progress* progress, const WriteBytes& write) {
   const auto names = std::make_shared<nettrace::MethodMap>(nettrace::MethodMap::offline_limits);
   ThreadNames threads;
   Timestamp until = 0;
@@ -111,6 +111,7 @@ Result<uint64_t> join_traces(const TracedProcess& process, const TimeRange& rang
     const nettrace::Kind kind = event->type->kind;
     if (kind == nettrace::Kind::own_gap) joiner.add_gap(decode_gap(*event), event->time, reader.utc_offset());
     if (is_bookkeeping(kind)) continue;  // the writer makes its own
+    if (!filter.passes(*event)) continue;
     if (undated_loss > 0) {
       joiner.add_gap({nettrace::GapReason::runtime_buffer, std::exchange(undated_loss, 0)}, event->time,
                      reader.utc_offset());
@@ -125,7 +126,7 @@ Result<uint64_t> join_traces(const TracedProcess& process, const TimeRange& rang
 }
 
 Status repair_trace(const TraceFile& file, Progress* progress, const WriteBytes& write) {
-  TraceInput input(file.path, file.size, progress);
+  TraceInput input(file, progress);
   nettrace::Repair repair;
   Buffer chunk(size_t{256} << 10);
   for (uint64_t left = file.whole_bytes; left > 0;) {

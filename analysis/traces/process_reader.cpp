@@ -25,7 +25,7 @@ bool also_holds(const TraceFile& file, const nettrace::Event& dumped) {
 void read_names(const TraceFile& file, nettrace::MethodMap& methods, ThreadNames& threads,
                 bool even_without_stacks) {
   if ((!file.has_stacks && !even_without_stacks) || file.name_blocks.empty()) return;
-  TraceInput input(file.path, file.size);
+  TraceInput input(file);
   nettrace::StreamReader stream;
   stream.keep_only(file.name_blocks);
   nettrace::Merger merger;
@@ -47,7 +47,7 @@ void read_names(const TraceFile& file, nettrace::MethodMap& methods, ThreadNames
 
 ProcessReader::OpenFile::OpenFile(const TraceFile& trace, const ReadOptions& options)
     : file(trace),
-      input(trace.path, trace.size, options.progress),
+      input(trace, options.progress),
       methods(std::make_shared<nettrace::MethodMap>(nettrace::MethodMap::offline_limits)),
       namer(methods),
       range(options.range) {}
@@ -91,9 +91,14 @@ void ProcessReader::open(const TraceFile& file) {
     }
   }
   opened.filters = !options_.range.is_everything() || !opened.repeated.empty();
-  if (options_.takes_whole && !opened.filters)
-    opened.decoder.divert(
-        [this, &file](const nettrace::Block& block) { return options_.takes_whole(file, block); });
+  opened.decoder.divert([this, &file, has_repeats = !opened.repeated.empty()](const nettrace::Block& block) {
+    if (!file.clock_steps.empty() && !options_.range.is_everything()) return false;
+    const TimeRange span{block.first + file.utc_offset(), block.last + file.utc_offset()};
+    if (!options_.range.overlaps(span)) return true;
+    const bool is_unfiltered =
+        !has_repeats && options_.range.contains(span.since) && options_.range.contains(span.until);
+    return is_unfiltered && options_.takes_whole && options_.takes_whole(file, block);
+  });
   opened.advance();
   put_back(std::move(added));
 }

@@ -19,7 +19,7 @@ struct ReadOptions {
   bool names = true;  // without, frames are addresses and threads have no names
   Progress* progress = nullptr;
   // Lets the caller handle a whole block at once, which is quicker. If it returns true, next() skips that
-  // block. It is not called for a file whose events must be filtered one by one.
+  // block. It is not called for a block whose events must be filtered one by one.
   std::function<bool(const TraceFile&, const nettrace::Block&)> takes_whole;
 };
 

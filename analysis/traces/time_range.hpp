@@ -1,6 +1,8 @@
 // --since and --until.
 #pragma once
 
+#include <algorithm>
+
 #include "base/result.hpp"
 #include "base/time.hpp"
 
@@ -14,7 +16,12 @@ struct TimeRange {
   bool is_everything() const { return since == -never && until == never; }
   bool contains(UtcTime time) const { return time >= since && time <= until; }
   bool overlaps(const TimeRange& other) const { return other.until >= since && other.since <= until; }
+  TimeRange joined(const TimeRange& other) const {
+    return {std::min(since, other.since), std::max(until, other.until)};
+  }
 };
+
+constexpr TimeRange no_time{never, -never};
 
 struct TimeBound {
   enum class From : uint8_t { nowhere, epoch, trace_start, trace_end };

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "analysis/traces/progress.hpp"
-#include "analysis/traces/time_range.hpp"
+#include "analysis/traces/trace_list.hpp"
 #include "nettrace/clock_step.hpp"
 #include "nettrace/own_events.hpp"
 #include "nettrace/stream_reader.hpp"
@@ -43,9 +43,7 @@ inline void add_stretch(std::vector<Stretch>& stretches, const Stretch& more) {
                       std::max(stretches.back().second, more.second)};
 }
 
-struct TraceFile {
-  std::string path;
-  uint64_t size = 0;  // on disk
+struct TraceFile : TraceSource {
   nettrace::TraceHeader header;
   nettrace::ProcessIdentity process;  // other tools' files have no instance, policy or labels
   bool is_ours = false;
@@ -89,6 +87,8 @@ struct TraceFile {
 struct TracedProcess {
   nettrace::ProcessIdentity identity;  // the policy is empty where its files are of several
   std::vector<TraceFile> files;        // by their first time
+  std::vector<TraceSource> shelved;    // its other files; see SurveyOptions
+  TimeRange span = no_time;
 };
 
 struct Traces {
@@ -101,11 +101,23 @@ struct Traces {
 
 // One quick pass over a file. `events`, `types` and `gaps` are of `range` alone, and so is `lost` in our own
 // files. Fails when not even the header can be read.
-Result<TraceFile> survey_trace(const std::string& path, const TimeRange& range = {},
+Result<TraceFile> survey_trace(const TraceSource& source, const TimeRange& range = {},
                                Progress* progress = nullptr);
 
-// Surveys each file in `paths`, whatever its name, and each *.nettrace, *.nettrace.zst and
-// *.nettrace.partial at any depth in the folders. Fails when a path is missing or nothing can be read.
-Result<Traces> find_traces(const std::vector<std::string>& paths, Progress* progress = nullptr);
+struct SurveyOptions {
+  TimeSelection times;   // files that end long before it begins are not opened
+  std::string instance;  // only the processes whose instance starts so
+  uint32_t pid = 0;      // only this process
+  // To bound memory, what was learnt of further files is dropped. The caller must then use unshelved().
+  size_t max_held_files = SIZE_MAX;
+  Progress* progress = nullptr;
+};
+
+// These fail when nothing can be read.
+Result<Traces> survey_traces(TraceList list, const SurveyOptions& options = {});
+Result<Traces> find_traces(const std::vector<std::string>& paths, const SurveyOptions& options = {});
+
+// The process with all its files.
+TracedProcess unshelved(TracedProcess process);
 
 }  // namespace ep::analysis

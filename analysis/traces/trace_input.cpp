@@ -12,9 +12,9 @@ namespace {
 
 constexpr size_t input_chunk_bytes = size_t{256} << 10;
 
-bool begins_as_zstd(int fd) {
+bool begins_as_zstd(int fd, uint64_t offset) {
   uint32_t magic = 0;
-  if (pread(fd, &magic, sizeof magic, 0) != sizeof magic) return false;
+  if (pread(fd, &magic, sizeof magic, static_cast<off_t>(offset)) != sizeof magic) return false;
   return magic == ZSTD_MAGICNUMBER || (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
 }
 
@@ -30,21 +30,28 @@ void TraceInput::FreeContext::operator()(ZSTD_DCtx* context) const {
   ZSTD_freeDCtx(context);
 }
 
-TraceInput::TraceInput(const std::string& path, uint64_t size, Progress* progress)
-    : path_(path), unread_(size), progress_(progress) {
-  auto file = open_file(path, O_RDONLY);
-  for (const std::string& finished : finished_names(path)) {
-    if (file || file.error().code != ENOENT) break;
-    path_ = finished;
-    file = open_file(finished, O_RDONLY);
-    if (finished.ends_with(".zst")) max_produced_ = std::exchange(unread_, UINT64_MAX);
+TraceInput::TraceInput(const TraceSource& source, Progress* progress)
+    : path_(source.path),
+      container_(source.container),
+      extents_(source.extents.rbegin(), source.extents.rend()),
+      unread_(source.size),
+      progress_(progress) {
+  if (!container_) {
+    auto file = open_file(path_, O_RDONLY);
+    for (const std::string& finished : finished_names(source.path)) {
+      if (file || file.error().code != ENOENT) break;
+      path_ = finished;
+      file = open_file(finished, O_RDONLY);
+      if (finished.ends_with(".zst")) max_produced_ = std::exchange(unread_, UINT64_MAX);
+    }
+    if (!file) {
+      error_ = os_error("cannot open", file.error().code);
+      return;
+    }
+    file_ = std::move(*file);
+    extents_ = {{0, unread_}};
   }
-  if (!file) {
-    error_ = os_error("cannot open", file.error().code);
-    return;
-  }
-  file_ = std::move(*file);
-  if (!begins_as_zstd(file_.get())) return;
+  if (extents_.empty() || !begins_as_zstd(descriptor(), extents_.back().offset)) return;
   is_compressed_ = true;
   zstd_.reset(ZSTD_createDCtx());
   compressed_.resize(std::min<uint64_t>(ZSTD_DStreamInSize(), unread_));
@@ -60,8 +67,8 @@ bool TraceInput::reopen() {
   // Finishing a file renames it. If it was compressed too, the offset no longer holds, and it counts as gone.
   if (const auto finished = finished_names(path_); !file && !finished.empty())
     file = open_file(finished.front(), O_RDONLY);
-  if (!file || lseek(file->get(), static_cast<off_t>(offset_), SEEK_SET) < 0) {
-    error_ = os_error("cannot open", file ? errno : file.error().code);
+  if (!file) {
+    error_ = os_error("cannot open", file.error().code);
     return false;
   }
   file_ = std::move(*file);
@@ -75,15 +82,18 @@ size_t TraceInput::read(std::span<uint8_t> into) {
 }
 
 size_t TraceInput::read_stored(std::span<uint8_t> into) {
-  if (unread_ == 0 || (!file_ && !reopen())) return 0;
-  const auto count = read_some(file_.get(), into.first(std::min<uint64_t>(into.size(), unread_)));
+  if (unread_ == 0 || extents_.empty() || (descriptor() < 0 && !reopen())) return 0;
+  Extent& extent = extents_.back();
+  const auto count =
+      read_at(descriptor(), extent.offset, into.first(std::min<uint64_t>(into.size(), extent.size)));
   if (closes_between_reads_) file_ = {};
   if (!count) {
     error_ = count.error();
     return 0;
   }
   unread_ -= *count;
-  offset_ += *count;
+  extent = {extent.offset + *count, extent.size - *count};
+  if (extent.size == 0) extents_.pop_back();
   if (progress_ != nullptr) progress_->advance(*count);
   return *count;
 }

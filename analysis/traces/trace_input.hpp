@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analysis/traces/progress.hpp"
-#include "base/file.hpp"
+#include "analysis/traces/trace_source.hpp"
 #include "nettrace/stream_reader.hpp"
 
 struct ZSTD_DCtx_s;
@@ -14,9 +14,9 @@ std::vector<std::string> finished_names(const std::string& path);
 // The bytes of a trace file, decompressed if they begin as zstd does.
 class TraceInput {
  public:
-  // Reads no more than `size` bytes from disk, so that every pass over a growing file sees the same.
+  // Reads no more than the source's size, so that every pass over a growing file sees the same.
   // That holds too when a `.partial` file has been finished, and perhaps compressed, since.
-  TraceInput(const std::string& path, uint64_t size, Progress* progress = nullptr);
+  explicit TraceInput(const TraceSource& source, Progress* progress = nullptr);
 
   // 0 at the end, and after an error.
   size_t read(std::span<uint8_t> into);
@@ -37,13 +37,15 @@ class TraceInput {
   };
 
   bool reopen();
+  int descriptor() const { return container_ ? container_->get() : file_.get(); }
   size_t read_stored(std::span<uint8_t> into);
   size_t decompress(std::span<uint8_t> into);
 
   std::string path_;
   FileDescriptor file_;
   bool closes_between_reads_ = false;
-  uint64_t offset_ = 0;
+  std::shared_ptr<const FileDescriptor> container_;
+  std::vector<Extent> extents_;  // what is unread, the next one last
   uint64_t unread_;
   Progress* progress_;
   std::optional<Error> error_;

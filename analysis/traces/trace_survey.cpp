@@ -1,6 +1,5 @@
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -50,9 +49,10 @@ bool describes_file(const nettrace::EventType& type) {
 }
 
 // The daemon holds a lock on each file that it is writing. A killed daemon's leftover file has no lock.
-bool is_being_written(const std::string& path) {
-  if (!path.ends_with(".partial")) return false;
-  const auto file = open_file(path, O_RDONLY);
+bool is_being_written(const TraceSource& source) {
+  if (!source.path.ends_with(".partial")) return false;
+  if (source.container) return true;  // `export` keeps that suffix only for such a file
+  const auto file = open_file(source.path, O_RDONLY);
   if (!file) return file.error().code == ENOENT;  // it has just been finished
   return flock(file->get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
 }
@@ -238,21 +238,12 @@ bool TraceFile::holds(Kind kind) const {
   return std::ranges::find(types, kind, &EventCount::kind) != types.end();
 }
 
-Result<TraceFile> survey_trace(const std::string& path, const TimeRange& range, Progress* progress) {
-  struct stat info{};
-  if (stat(path.c_str(), &info) != 0) {
-    const int code = errno;
-    for (const std::string& finished : finished_names(path)) {
-      if (stat(finished.c_str(), &info) == 0) return survey_trace(finished, range, progress);
-    }
-    return os_error(path, code);
-  }
-  if (!S_ISREG(info.st_mode))
-    return fail("{}: not a regular file; a trace is read more than once, so save it to a file first", path);
-
-  TraceFile file{.path = path, .size = static_cast<uint64_t>(info.st_size)};
-  TraceInput input(path, file.size, progress);
+Result<TraceFile> survey_trace(const TraceSource& source, const TimeRange& range, Progress* progress) {
+  const std::string& path = source.path;
+  TraceFile file{source};
+  TraceInput input(source, progress);
   nettrace::StreamReader stream;
+  stream.lend_rows();
   nettrace::BlockPtr block = input.next_block(stream);
   const auto problem = [&] { return stream.error() ? stream.error() : input.error(); };
   if (!stream.has_header()) {
@@ -273,7 +264,7 @@ Result<TraceFile> survey_trace(const std::string& path, const TimeRange& range, 
   file.has_end_tag = stream.ended();
   file.whole_bytes = stream.whole_bytes();
   if (const auto error = problem()) file.damage = fail("{}: {}", path, error->message);
-  file.is_open = !file.has_end_tag && !file.damage && is_being_written(path);
+  file.is_open = !file.has_end_tag && !file.damage && is_being_written(source);
   file.truncated = file.truncated || (!file.has_end_tag && !file.is_open) || file.damage;
   return file;
 }

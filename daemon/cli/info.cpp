@@ -53,7 +53,7 @@ void narrow_to(const analysis::TimeRange& range, analysis::Traces& traces, analy
     std::erase_if(process.files, [&](const TraceFile& file) { return !range.overlaps(file.span()); });
     for (TraceFile& file : process.files) {
       if (range.contains(file.span().since) && range.contains(file.span().until)) continue;
-      auto counted = analysis::survey_trace(file.path, range, &progress);
+      auto counted = analysis::survey_trace(file, range, &progress);
       if (!counted) {
         traces.errors.push_back(counted.error());
         continue;
