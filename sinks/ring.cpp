@@ -130,6 +130,25 @@ class RingOutput : public Output {
     return result;
   }
 
+  void copy_to(int descriptor, RingCopy& copy) {
+    for (Ring& ring : rings_) {
+      if (const std::lock_guard lock(mutex_); !ring.ending) forget_old(ring, monotonic_now());
+      if (ring.parcels.empty()) continue;
+      const nettrace::ProcessIdentity& process = ring.origin->process;
+      RingCopy::Trace trace{
+          fmt::format("{}/{}-{}-ring{}.nettrace", process_folder(process), path_component(process.policy),
+                      compact_utc(utc_now()), copy.traces.size() + 1),
+          static_cast<uint64_t>(lseek(descriptor, 0, SEEK_END))};
+      if (!ring.ending) ring.recorded_until = monotonic_now() - longest_transit;
+      const Status written = encode(ring, "a copy of the ring", [&](Bytes bytes) {
+        trace.size += bytes.size();
+        return write_all(descriptor, bytes);
+      });
+      if (!written) copy.problem = written.error().message;
+      if (written) copy.traces.push_back(std::move(trace));
+    }
+  }
+
   std::vector<RingSpan> spans() const {
     const std::lock_guard lock(mutex_);
     std::vector<RingSpan> spans;
@@ -195,26 +214,29 @@ class RingOutput : public Output {
     return std::ranges::min_element(rings_.begin(), std::prev(rings_.end()), {}, rank);
   }
 
+  static Status encode(const Ring& ring, const std::string& reason,
+                       const std::function<Status(Bytes)>& write) {
+    nettrace::SegmentWriter writer(ring.origin, reason);
+    Buffer buffer;
+    for (const Parcel& parcel : ring.parcels) {
+      writer.add(*parcel.batch, parcel.earlier_gaps, buffer);
+      if (buffer.size() < 64 * kibibyte) continue;
+      if (Status written = write(buffer); !written) return written;
+      buffer.clear();
+    }
+    writer.extend_to(ring.recorded_until);
+    writer.finish(ring.ending.value_or(nettrace::Ending::continued), buffer);
+    return write(buffer);
+  }
+
   Result<std::string> write_file(Ring& ring, const std::string& reason) {
     auto file = store_.create(ring.origin->process, config::Format::nettrace, utc_now(), ring.dumps);
     if (!file) return file.error();
-    nettrace::SegmentWriter writer(ring.origin, reason);
-    Buffer buffer;
-    Status written;
-    const auto flush = [&] {
-      written = store_.append(*file, buffer, 0);
-      if (written) ledger_.delivered(0, buffer.size());
-      buffer.clear();
-    };
-    for (auto parcel = ring.parcels.begin(); written && parcel != ring.parcels.end(); ++parcel) {
-      writer.add(*parcel->batch, parcel->earlier_gaps, buffer);
-      if (buffer.size() >= 64 * kibibyte) flush();
-    }
-    if (written) {
-      writer.extend_to(ring.recorded_until);
-      writer.finish(ring.ending.value_or(nettrace::Ending::continued), buffer);
-      flush();
-    }
+    const Status written = encode(ring, reason, [&](Bytes bytes) {
+      Status appended = store_.append(*file, bytes, 0);
+      if (appended) ledger_.delivered(0, bytes.size());
+      return appended;
+    });
     if (!written) {
       store_.abandon(std::move(*file));
       return written.error();
@@ -254,6 +276,18 @@ void dump_ring(Sink& sink, DumpRequest request, std::function<void(DumpResult)> 
     (*callback)(std::move(result));
   });
   if (!queued) (*callback)({{}, {"sink " + name + " is closing, or has no thread"}});
+}
+
+void copy_ring(Sink& sink, std::shared_ptr<FileDescriptor> file, std::function<void(RingCopy)> done) {
+  const auto callback = std::make_shared<decltype(done)>(std::move(done));
+  const bool queued = sink.run([file = std::move(file), callback](Output& output) {
+    RingCopy copy;
+    const Status copied =
+        catch_exceptions([&] { dynamic_cast<RingOutput&>(output).copy_to(file->get(), copy); });
+    if (!copied) copy.problem = copied.error().message;
+    (*callback)(std::move(copy));
+  });
+  if (!queued) (*callback)({{}, "it is closing, or has no thread"});
 }
 
 void keep_ended_rings(Sink& sink) {

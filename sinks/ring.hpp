@@ -1,6 +1,7 @@
 // The flight recorder: a sink that keeps each recording's latest batches in memory until it is told to dump.
 #pragma once
 
+#include "base/file.hpp"
 #include "config/config.hpp"
 #include "sinks/sink.hpp"
 
@@ -21,6 +22,20 @@ struct DumpResult {
 // and frees that of one that has ended. `done` is always called: from the sink's thread, or at once if the
 // sink is closing.
 void dump_ring(Sink& sink, DumpRequest request, std::function<void(DumpResult)> done);
+
+struct RingCopy {
+  struct Trace {
+    std::string path;  // what a dump's would be, below the sink's directory
+    uint64_t offset = 0;
+    uint64_t size = 0;
+  };
+  std::vector<Trace> traces;
+  std::string problem;  // why some are missing
+};
+
+// Appends a trace of each recording to `file`, a regular file, and changes no ring. `done` is called as
+// above.
+void copy_ring(Sink& sink, std::shared_ptr<FileDescriptor> file, std::function<void(RingCopy)> done);
 
 // Lifts the limit on ended recordings, for when all are about to end. Other types of sink ignore it.
 void keep_ended_rings(Sink& sink);

@@ -14,8 +14,6 @@ namespace {
 
 constexpr size_t files_per_round = 16;
 constexpr unsigned max_survey_threads = 4;
-// A report looks this far back for waits and thread snapshots that reach into its range.
-constexpr Nanos context_before_range = 2 * minute;
 
 // A version 6 file holds several traces.
 using Surveyed = Result<std::vector<TraceFile>>;

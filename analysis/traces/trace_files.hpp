@@ -104,6 +104,9 @@ struct Traces {
 Result<TraceFile> survey_trace(const TraceSource& source, const TimeRange& range = {},
                                Progress* progress = nullptr);
 
+// A report looks this far back for thread snapshots that tell of its range.
+constexpr Nanos context_before_range = 2 * minute;
+
 struct SurveyOptions {
   TimeSelection times;   // files that end long before it begins are not opened
   std::string instance;  // only the processes whose instance starts so

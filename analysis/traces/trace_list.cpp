@@ -18,6 +18,16 @@ namespace {
 // A file server's clock may be behind the clock of the events.
 constexpr Nanos file_clock_slack = 30 * second;
 
+bool is_trace_name(std::string_view name) {
+  return name.ends_with(".nettrace") || name.ends_with(".nettrace.zst") ||
+         name.ends_with(".nettrace.partial");
+}
+
+ListedTrace listed_file(const std::string& path, const struct stat& info) {
+  const UtcTime modified = std::clamp<int64_t>(info.st_mtime, 0, never / second / 2) * second;
+  return {{path, static_cast<uint64_t>(info.st_size)}, bounds_of(path, modified)};
+}
+
 class Lister {
  public:
   Status add_named(const std::string& path) {
@@ -39,6 +49,9 @@ class Lister {
   TraceList list;
 
  private:
+  // Sinks keep a record of each file, under a like name, in such a folder.
+  static bool is_hidden(const std::string& folder) { return file_name(folder).starts_with(".eventpiped-"); }
+
   // Links may lead in a circle, or twice to one file.
   bool is_new(const struct stat& info) { return seen_.emplace(info.st_dev, info.st_ino).second; }
 
@@ -47,8 +60,7 @@ class Lister {
     if (S_ISDIR(info.st_mode)) return add_folder(path);
     list.paths.push_back(path);
     if (!S_ISREG(info.st_mode)) return list.errors.push_back(fail("{}: not a regular file", path));
-    const UtcTime modified = std::clamp<int64_t>(info.st_mtime, 0, never / second / 2) * second;
-    list.traces.push_back({{path, static_cast<uint64_t>(info.st_size)}, bounds_of(path, modified)});
+    list.traces.push_back(listed_file(path, info));
   }
 
   void add_tar(const std::string& path, FileDescriptor file) {
@@ -75,7 +87,12 @@ class Lister {
         continue;
       }
       if (stat(path.c_str(), &info) != 0) continue;  // retention has just deleted it
-      if (S_ISDIR(info.st_mode) || is_trace_name(name)) add(path, info);
+      if (S_ISDIR(info.st_mode) || is_trace_name(name)) {
+        add(path, info);
+      } else if (S_ISREG(info.st_mode) && !name.ends_with(".partial") && !is_hidden(folder)) {
+        if (ListedTrace other = listed_file(path, info); !other.bounds.is_everything())
+          list.others.push_back(std::move(other));
+      }
     }
   }
 
@@ -95,11 +112,6 @@ class Lister {
 };
 
 }  // namespace
-
-bool is_trace_name(std::string_view name) {
-  return name.ends_with(".nettrace") || name.ends_with(".nettrace.zst") ||
-         name.ends_with(".nettrace.partial");
-}
 
 TimeRange bounds_of(std::string_view path, UtcTime modified) {
   // A sink's names are like "gc-20260301T143000Z-7.nettrace".

@@ -13,11 +13,10 @@ struct ListedTrace {
 
 struct TraceList {
   std::vector<ListedTrace> traces;
-  std::vector<std::string> paths;  // of the files on disk
+  std::vector<ListedTrace> others;  // the finished files in other formats that sinks have put in the folders
+  std::vector<std::string> paths;   // of the traces and archives on disk
   std::vector<Error> errors;
 };
-
-bool is_trace_name(std::string_view name);
 
 // For a file that a sink has named: about when it was begun, and a time after which it holds no event. For
 // any other file, all time.

@@ -27,6 +27,7 @@ struct ConvertArguments : TraceArguments {
   std::string profile;
   bool raw_names = false;  // every format has the runtime's spelling, with it or without
   std::vector<std::string> own_code;
+  analysis::EventChoice events;
 
   bool makes_profile() const { return format != "jsonl" && format != "nettrace"; }
 };
@@ -38,13 +39,20 @@ std::string_view how_to_record(ProfileKind kind) {
   return settings[static_cast<size_t>(kind)];
 }
 
+// A profile adds these up. It needs the other events as well, to tell activities, waits and windows.
+bool is_weighed(Kind kind) {
+  return kind == Kind::sample || kind == Kind::allocation_tick || kind == Kind::allocation_sampled ||
+         kind == Kind::contention_start || kind == Kind::exception_thrown;
+}
+
 class Conversion {
  public:
-  Conversion(const ConvertArguments& arguments, const SelectedTraces& selected, OutputFile& output,
-             analysis::Progress* progress)
+  Conversion(const ConvertArguments& arguments, const SelectedTraces& selected, analysis::EventFilter filter,
+             OutputFile& output, analysis::Progress* progress)
       : arguments_(arguments),
         traces_(selected.traces),
         range_(selected.range),
+        filter_(std::move(filter)),
         output_(output),
         progress_(progress) {}
 
@@ -85,7 +93,11 @@ class Conversion {
     return files;
   }
 
+  bool is_everything() const { return range_.is_everything() && filter_.is_everything(); }
+
   Error nothing_in_range() const {
+    if (!filter_.is_everything())
+      return fail("no event matches; `eventpiped info` lists those that there are");
     return fail("no events in that time; the traces run from {} to {}", rfc3339(traces_.span.since),
                 rfc3339(traces_.span.until));
   }
@@ -98,6 +110,7 @@ class Conversion {
       const TraceFile* file = nullptr;
       analysis::JsonLineWriter* writer = nullptr;
       while (const nettrace::Event* event = reader.next()) {
+        if (!filter_.passes(*event)) continue;
         if (file != &reader.file()) [[unlikely]] {
           file = &reader.file();
           if (!writers.contains(file))
@@ -109,7 +122,7 @@ class Conversion {
       }
       if (!reader.errors().empty()) return reader.errors().front();
     }
-    if (!wrote && !range_.is_everything()) notes_.push_back(nothing_in_range().message);
+    if (!wrote && !is_everything()) notes_.push_back(nothing_in_range().message);
     return {};
   }
 
@@ -123,19 +136,19 @@ class Conversion {
     if (processes.size() > 1) {
       return fail(
           "a nettrace file holds one process, and these traces are of {}, such as {} and {}; name those of "
-          "one",
+          "one, or choose it with -p or --instance",
           processes.size(), processes[0]->files.front().path, processes[1]->files.front().path);
     }
     const TracedProcess& process = *processes.front();
     const auto write = [&](Bytes bytes) { return output_.write(bytes); };
-    if (process.files.size() == 1 && range_.is_everything())
+    if (process.files.size() == 1 && is_everything())
       return analysis::repair_trace(process.files.front(), progress_, write);
     if (analysis::Duplicates(process).has_repeats()) {
       notes_.emplace_back(
           "these files have some types of event in common for the same time, and every copy is kept; "
           "`report` counts them once only when it is given the files themselves");
     }
-    const auto events = analysis::join_traces(process, range_, progress_, write);
+    const auto events = analysis::join_traces(process, range_, filter_, progress_, write);
     if (!events) return events.error();
     return *events > 0 ? Status() : nothing_in_range();
   }
@@ -160,6 +173,7 @@ class Conversion {
       analysis::Duplicates duplicates(process);
       while (const nettrace::Event* event = reader.next()) {
         if (!duplicates.counts(reader.file(), *event)) continue;
+        if (is_weighed(event->type->kind) && !filter_.passes(*event)) continue;
         builder.add(*event, {reader.namer(), reader.thread_names(), reader.utc_offset(),
                              reader.file().header.sampling_interval, reader.file().process.policy});
       }
@@ -225,6 +239,7 @@ class Conversion {
   const ConvertArguments& arguments_;
   const analysis::Traces& traces_;
   analysis::TimeRange range_;
+  analysis::EventFilter filter_;
   OutputFile& output_;
   analysis::Progress* progress_;
   std::vector<std::string> notes_;
@@ -237,6 +252,8 @@ int run_convert(const ConvertArguments& arguments) {
     report_error({"--own-code changes only pprof, folded and speedscope"});
   if (arguments.output.ends_with(".zst"))
     return report_error({"convert does not compress; leave out -o and pipe it through zstd"}, exit_usage);
+  Result<analysis::EventFilter> filter = analysis::EventFilter::make(arguments.events);
+  if (!filter) return report_trace_error(filter.error());
   ProgressLine line;
   const auto selected = arguments.select(line);
   if (!selected) return report_trace_error(selected.error());
@@ -249,7 +266,8 @@ int run_convert(const ConvertArguments& arguments) {
     return report_trace_error(opened.error());
 
   // On a terminal the progress line would get mixed into the output.
-  Conversion conversion(arguments, *selected, output, output.is_terminal() ? nullptr : line.progress());
+  Conversion conversion(arguments, *selected, std::move(*filter), output,
+                        output.is_terminal() ? nullptr : line.progress());
   Status status = conversion.run();
   line.clear();
   if (status) status = output.finish();
@@ -267,36 +285,38 @@ int run_convert(const ConvertArguments& arguments) {
 Command convert_command() {
   const auto arguments = std::make_shared<ConvertArguments>();
   const auto& kinds = analysis::profile_kind_names;
-  return {"convert",
-          "Turn stored traces into JSON lines or a profile; or repair, join and trim them",
-          {"eventpiped convert traces --to pprof -o cpu.pb.gz",
-           "eventpiped convert traces --to jsonl --since -5m",
-           "eventpiped convert traces --to folded --by activity",
-           "eventpiped convert cut.nettrace --to nettrace -o whole.nettrace"},
-          arguments->options({
-              {"--to",
-               "The format to write",
-               &arguments->format,
-               "FORMAT",
-               {"jsonl", "nettrace", "pprof", "folded", "speedscope"},
-               true},
-              {"-o,--output", "Write here instead of to standard output", &arguments->output, "FILE"},
-              {"--profile",
-               "What to add up; by default the first of these that the traces have",
-               &arguments->profile,
-               "KIND",
-               {kinds.begin(), kinds.end()}},
-              {"--by",
-               "Put the root activity's or the thread's name at the root of each stack",
-               &arguments->by,
-               "WHAT",
-               {"activity", "thread"}},
-              {"--own-code", "Keep only these methods in a profile's stacks; may be repeated",
-               &arguments->own_code, "GLOB"},
-              {"--raw-names", "Spell methods as the runtime does, which every format does anyway",
-               &arguments->raw_names},
-          }),
-          [arguments] { return run_convert(*arguments); }};
+  Command command{"convert",
+                  "Turn stored traces into JSON lines or a profile; or repair, join and trim them",
+                  {"eventpiped convert traces --to pprof -o cpu.pb.gz",
+                   "eventpiped convert traces --to jsonl --since -5m",
+                   "eventpiped convert traces --to folded --by activity",
+                   "eventpiped convert cut.nettrace --to nettrace -o whole.nettrace"},
+                  arguments->options({
+                      {"--to",
+                       "The format to write",
+                       &arguments->format,
+                       "FORMAT",
+                       {"jsonl", "nettrace", "pprof", "folded", "speedscope"},
+                       true},
+                      {"-o,--output", "Write here instead of to standard output", &arguments->output, "FILE"},
+                      {"--profile",
+                       "What to add up; by default the first of these that the traces have",
+                       &arguments->profile,
+                       "KIND",
+                       {kinds.begin(), kinds.end()}},
+                      {"--by",
+                       "Put the root activity's or the thread's name at the root of each stack",
+                       &arguments->by,
+                       "WHAT",
+                       {"activity", "thread"}},
+                      {"--own-code", "Keep only these methods in a profile's stacks; may be repeated",
+                       &arguments->own_code, "GLOB"},
+                      {"--raw-names", "Spell methods as the runtime does, which every format does anyway",
+                       &arguments->raw_names},
+                  }),
+                  [arguments] { return run_convert(*arguments); }};
+  for (const Option& option : filter_options(arguments->events)) command.options.push_back(option);
+  return command;
 }
 
 }  // namespace ep::cli

@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "daemon/cli/commands.hpp"
+#include "daemon/cli/completion.hpp"
 
 namespace ep::cli {
 namespace {
@@ -32,6 +33,10 @@ int run_program(int argc, char** argv) {
   app.require_subcommand(0, 1);
 
   const std::vector<Command> commands = all_commands();
+  if (argc > 1 && std::string_view(argv[1]) == "--complete") {
+    for (const std::string& word : completions(commands, {argv + 2, argv + argc})) fmt::print("{}\n", word);
+    return exit_success;
+  }
   std::vector<std::string> first_examples;
   for (const Command& command : commands) {
     CLI::App* subcommand = app.add_subcommand(command.name, command.summary);

@@ -4,6 +4,8 @@
 #include "daemon/control/capture_reply.hpp"
 #include "daemon/control/logs_reply.hpp"
 #include "daemon/control/stacks_reply.hpp"
+#include "daemon/control/top_reply.hpp"
+#include "daemon/control/trace_access.hpp"
 #include "daemon/control/wording.hpp"
 
 namespace ep::daemon {
@@ -31,6 +33,15 @@ ControlReply reply_with(const Result<Operations::Reloaded>& reloaded, const Cont
   return reply;
 }
 
+Status begin_tail(Operations& operations, const ControlRequest& request) {
+  if (!request.output || !*request.output) return fail("the request came without a pipe to write to");
+  Result<TailQuery> query = parse_tail_query(request.argument);
+  Result<analysis::EventFilter> filter = query ? analysis::EventFilter::make(query->events) : query.error();
+  if (!filter) return filter.error();
+  return operations.tail(std::move(query->policies),
+                         {std::move(*request.output), std::move(*filter), request.json});
+}
+
 }  // namespace
 
 io::Task<ControlReply> answer(Operations& operations, ControlRequest request) {
@@ -43,6 +54,19 @@ io::Task<ControlReply> answer(Operations& operations, ControlRequest request) {
     }
     case processes:
       co_return ControlReply{0, to_json(operations.processes()), {}};
+    case top:
+      co_return ControlReply{0, request.json ? top_json(operations.top()) : top_text(operations.top()), {}};
+    case tail:
+      if (const Status begun = begin_tail(operations, request); !begun)
+        outcome.errors.push_back(begun.error().message);
+      co_return ControlReply{outcome.errors.empty() ? 0 : 1, "", outcome.errors};
+    case holdings: {
+      io::Task<Result<Holdings>> gathering = operations.holdings(request.output);
+      const Result<Holdings> held = co_await std::move(gathering);
+      if (held) co_return ControlReply{0, encode(*held), {}};
+      outcome.errors.push_back(held.error().message);
+      break;
+    }
     case reload: {
       const Result<Operations::Reloaded> reloaded = co_await operations.reload();
       co_return reply_with(reloaded, request);

@@ -18,8 +18,9 @@ constexpr size_t max_control_clients = 64;
 constexpr Nanos client_timeout = 5 * second;
 constexpr Nanos daemon_timeout = 30 * second;
 
-constexpr auto verb_names = std::to_array<std::string_view>(
-    {"status", "processes", "reload", "start", "dump", "fire", "stacks", "heap", "core", "logs"});
+constexpr auto verb_names =
+    std::to_array<std::string_view>({"status", "processes", "reload", "start", "dump", "fire", "stacks",
+                                     "heap", "core", "logs", "top", "tail", "holdings"});
 
 std::string to_line(const nlohmann::json& message) {
   return message.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";

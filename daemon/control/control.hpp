@@ -7,7 +7,21 @@
 namespace ep::daemon {
 
 struct ControlRequest {
-  enum class Verb : uint8_t { status, processes, reload, start, dump, fire, stacks, heap, core, logs };
+  enum class Verb : uint8_t {
+    status,
+    processes,
+    reload,
+    start,
+    dump,
+    fire,
+    stacks,
+    heap,
+    core,
+    logs,
+    top,
+    tail,
+    holdings
+  };
 
   Verb verb = Verb::status;
   std::string argument;
@@ -15,7 +29,7 @@ struct ControlRequest {
   bool json = false;
   ProcessChoice process;
   bool force = false;
-  std::shared_ptr<FileDescriptor> output;  // where the daemon writes a heap snapshot or a core
+  std::shared_ptr<FileDescriptor> output;  // for a heap snapshot, a core, a tail or the rings
 };
 
 // The daemon formats the output, so an older client can print all of a newer daemon's answer.

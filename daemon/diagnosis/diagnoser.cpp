@@ -71,6 +71,7 @@ void Diagnoser::observe(const nettrace::OriginPtr& origin, const nettrace::Batch
   if (found == watched_.end()) return;
   Watched& watched = *found->second;
   keep_evidence(watched, origin, batch);
+  watched.vitals.observe(origin->process.policy, *batch);
   const Symptoms shown = watched.symptoms.observe(*batch, origin->processors);
   if (shown.none()) return;
   watched.schedule.symptoms_shown(shown, monotonic_now());
@@ -247,6 +248,11 @@ std::vector<Diagnoser::Listed> Diagnoser::list() const {
   }
   std::ranges::stable_partition(all, [](const Listed& listed) { return listed.finding.is_ongoing; });
   return all;
+}
+
+Vitals Diagnoser::vitals(const std::string& instance) const {
+  const auto found = watched_.find(instance);
+  return found == watched_.end() ? Vitals() : found->second->vitals.read(monotonic_now());
 }
 
 std::string Diagnoser::problem(const std::string& instance) const {

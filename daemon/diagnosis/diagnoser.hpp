@@ -5,6 +5,7 @@
 #include "daemon/diagnosis/finding_list.hpp"
 #include "daemon/diagnosis/report_child.hpp"
 #include "daemon/diagnosis/schedule.hpp"
+#include "daemon/diagnosis/vitals.hpp"
 #include "daemon/process/process.hpp"
 
 namespace ep::daemon {
@@ -39,6 +40,7 @@ class Diagnoser {
 
   // With those of processes that ended in the last hour.
   std::vector<Listed> list() const;
+  Vitals vitals(const std::string& instance) const;
   // Why the process's findings are not current, or an empty text.
   std::string problem(const std::string& instance) const;
 
@@ -47,6 +49,7 @@ class Diagnoser {
     ProcessPtr process;  // null once it has ended
     ProcessFacts last_facts;
     SymptomWatch symptoms;
+    VitalsWatch vitals;
     ReportSchedule schedule{monotonic_now()};
     std::set<std::string> folders;
     std::list<RecentBatches> recent;

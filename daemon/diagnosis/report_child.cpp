@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -15,7 +14,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "daemon/diagnosis/finding_json.hpp"
-#include "daemon/process/arguments.hpp"
+#include "daemon/process/own_child.hpp"
 
 namespace ep::daemon {
 namespace {
@@ -54,34 +53,6 @@ std::vector<std::string> traces_since(const std::set<std::string>& folders, UtcT
     paths.push_back(trace.path);
   }
   return paths;
-}
-
-// The child gets `descriptors` as its own 1, 2, 3 and so on, and no others.
-Result<pid_t> spawn_self(std::vector<std::string> arguments, const std::vector<FileDescriptor>& descriptors) {
-  const int first_unused = static_cast<int>(descriptors.size()) + 1;
-  posix_spawn_file_actions_t actions{};
-  posix_spawn_file_actions_init(&actions);
-  // Copies with high numbers keep one descriptor from replacing another that is still to be moved.
-  std::vector<FileDescriptor> copies;
-  copies.reserve(descriptors.size());
-  for (const FileDescriptor& descriptor : descriptors) {
-    copies.emplace_back(fcntl(descriptor.get(), F_DUPFD_CLOEXEC, first_unused));
-    posix_spawn_file_actions_adddup2(&actions, copies.back().get(), static_cast<int>(copies.size()));
-  }
-  posix_spawn_file_actions_addclosefrom_np(&actions, first_unused);
-  pid_t child = 0;
-  const int error =
-      posix_spawn(&child, "/proc/self/exe", &actions, nullptr, as_c_strings(arguments).data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) return os_error("cannot start it", error);
-  return child;
-}
-
-// The app and the daemon matter more than the report, both for the CPU and when memory runs out.
-void make_unimportant(pid_t child) {
-  setpriority(PRIO_PROCESS, static_cast<id_t>(child), 10);
-  if (const auto score = open_file(fmt::format("/proc/{}/oom_score_adj", child), O_WRONLY))
-    std::ignore = write_all(score->get(), as_bytes(std::string_view("1000")));
 }
 
 // Reads until the child closes its output, and kills it if that takes too long.
@@ -128,7 +99,6 @@ Result<LiveFindings> report_on(const ReportJob& job, const std::atomic<bool>& ca
                 {"eventpiped", "report", "--brief", "--format", "json", "--since", rfc3339(job.since), "--"});
   const Result<pid_t> child = spawn_self(std::move(inputs), descriptors);
   if (!child) return child.error();
-  make_unimportant(*child);
   const FileDescriptor errors = std::move(descriptors.at(1));
   descriptors.clear();
 

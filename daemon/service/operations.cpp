@@ -32,6 +32,14 @@ io::Task<Result<Operations::Reloaded>> Operations::reload() {
   co_return Reloaded{reloader_.status(), reloader_.summary()};
 }
 
+Status Operations::tail(std::vector<std::string> policies, sinks::TailSettings settings) {
+  if (service_.stopping()) return Error{is_stopping};
+  for (const std::string& policy : policies) {
+    if (!config().policies.contains(policy)) return fail("there is no policy named '{}'", policy);
+  }
+  return service_.tails.add(std::move(policies), std::move(settings));
+}
+
 io::Task<Outcome> Operations::start(std::string policy, bool wait) {
   io::Gather<Recorder::RunResult> runs;
   std::function<Recorder::RunEnded()> when_ended;

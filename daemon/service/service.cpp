@@ -27,10 +27,12 @@ Recorder::Handlers Service::recorder_handlers() {
   return {[this](const nettrace::OriginPtr& origin, const nettrace::BatchPtr& batch) {
             triggers.observe(origin, batch);
             diagnoser.observe(origin, batch);
+            tails.observe(origin, batch);
           },
           [this](const nettrace::OriginPtr& origin, nettrace::Ending ending) {
             triggers.recording_ended(origin);
             diagnoser.recording_ended(origin, ending);
+            tails.recording_ended(origin, ending);
           },
           [this](const ProcessPtr& process) {
             triggers.process_ended(process);
@@ -88,6 +90,7 @@ io::Task<bool> Service::close_sinks() {
   const Timestamp deadline = monotonic_now() + sinks_close_time;
   co_await sinks.close_all(deadline);
   co_await triggers.finish_notifying(deadline);
+  co_await tails.close(std::min(deadline, monotonic_now() + 200 * millisecond));
   co_return sinks.all_closed();
 }
 

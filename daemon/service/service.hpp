@@ -2,6 +2,7 @@
 
 #include "daemon/diagnosis/diagnoser.hpp"
 #include "daemon/discovery/process_table.hpp"
+#include "daemon/service/tails.hpp"
 #include "daemon/service/trigger_runner.hpp"
 #include "sinks/metrics/store.hpp"
 
@@ -29,6 +30,7 @@ class Service {
   RingDumper dumper;
   TriggerRunner triggers;
   Diagnoser diagnoser;
+  Tails tails;
   const std::shared_ptr<ProcessTable> processes;
 
  private:

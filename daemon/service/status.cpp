@@ -74,6 +74,23 @@ DaemonStatus gather_status(const Service& service, const ConfigStatus& config) {
   return status;
 }
 
+std::vector<TopRow> gather_top(const Service& service) {
+  std::vector<TopRow> rows;
+  for (const ProcessRow& process : list_processes(service).processes)
+    rows.push_back({process, service.diagnoser.vitals(process.instance)});
+  for (const Diagnoser::Listed& listed : service.diagnoser.list()) {
+    auto row = std::ranges::find_if(
+        rows, [&](const TopRow& one) { return one.process.instance == listed.instance; });
+    if (row == rows.end())
+      row = rows.insert(row, {{listed.pid, 0, listed.instance, listed.process}, {}, {}, true});
+    row->findings.push_back(listed.finding);
+  }
+  std::ranges::stable_sort(rows, std::greater(), [](const TopRow& row) {
+    return std::pair(!row.findings.empty() && row.findings.front().is_ongoing, row.vitals.cpu_percent);
+  });
+  return rows;
+}
+
 sinks::DaemonStats gather_stats(const Service& service, const ConfigStatus& config) {
   sinks::DaemonStats stats{.labels = service.recorder.config().labels,
                            .reload_successes = config.reloads,

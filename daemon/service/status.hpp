@@ -41,6 +41,14 @@ struct DaemonStatus {
   std::vector<Diagnoser::Listed> findings;
 };
 
+// A row of `top`.
+struct TopRow {
+  ProcessRow process;
+  Vitals vitals;
+  LiveFindings findings;  // the ongoing ones first
+  bool has_ended = false;
+};
+
 // Of `start`, `dump` and `fire`.
 struct Outcome {
   std::vector<ProcessRow> started;
@@ -53,6 +61,9 @@ ProcessList list_processes(const ProcessTable& table);
 // With the warnings that come from recording them.
 ProcessList list_processes(const Service& service);
 DaemonStatus gather_status(const Service& service, const ConfigStatus& config);
+// Those with an ongoing finding come first, then the busiest. One that has ended is listed while it has
+// findings.
+std::vector<TopRow> gather_top(const Service& service);
 // The same figures, for the daemon's own metrics.
 sinks::DaemonStats gather_stats(const Service& service, const ConfigStatus& config);
 

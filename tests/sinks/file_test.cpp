@@ -15,6 +15,10 @@
 namespace ep::test {
 namespace {
 
+Result<analysis::TraceFile> survey_path(const std::string& path) {
+  return analysis::survey_trace({path, read_text(path).size()});
+}
+
 config::Sink disk_sink(const config::FileSink& file, const std::string& name = "disk") {
   return {.name = name, .settings = file};
 }
@@ -125,7 +129,7 @@ TEST_CASE("a quiet file says for how long it was recording") {
   const RunningSink sink(disk_sink({.directory = folder.path(), .rotate = {mebibyte, 4 * second}}));
   Feed().write(*sink, 3);
   REQUIRE(wait_until([&] { return find_files(folder.path(), ".nettrace").size() == 1; }));
-  const auto file = analysis::survey_trace(find_files(folder.path(), ".nettrace").front());
+  const auto file = survey_path(find_files(folder.path(), ".nettrace").front());
   CHECK(file->last - file->busy_span().second >= 2 * second);
 }
 
@@ -320,7 +324,7 @@ TEST_CASE("a single file replaces the one before only when it is whole") {
   feed.write(*sink, 10);
   sink.settle();
   CHECK(read_text(path) == "before");
-  const auto partial = analysis::survey_trace(path + ".partial");
+  const auto partial = survey_path(path + ".partial");
   REQUIRE(partial);
   CHECK(partial->is_open);
   CHECK(!partial->truncated);

@@ -94,11 +94,11 @@ TEST_CASE("events after a step of the clock have its new time") {
   if (rotates) CHECK(contains(files.back(), compact_utc(later->start() + later->utc_offset)));
 
   std::string joined;
-  REQUIRE(
-      analysis::join_traces(analysis::find_traces(files)->processes.front(), {}, nullptr, [&](Bytes bytes) {
-        joined += as_text(bytes);
-        return true;
-      }));
+  REQUIRE(analysis::join_traces(analysis::find_traces(files)->processes.front(), {}, {}, nullptr,
+                                [&](Bytes bytes) {
+                                  joined += as_text(bytes);
+                                  return true;
+                                }));
   write_text(folder / "joined.nettrace", joined);
   for (const std::string& path : {folder / "in", folder / "joined.nettrace"}) {
     CHECK(numbers_between(path, utc_now() - hour, utc_now() + hour) == "0-9");

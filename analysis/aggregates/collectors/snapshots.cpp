@@ -11,7 +11,6 @@ namespace {
 
 using analysis::ThreadState;
 
-constexpr Nanos snapshots_before_range = hour;
 constexpr size_t max_places = 1000;
 constexpr size_t max_placed_threads = 20'000;
 
@@ -62,7 +61,7 @@ class SnapshotCollector : public Collector {
 
 void SnapshotCollector::read_snapshots_before_range() {
   const Aggregates& result = work_.result;
-  const Timestamp since = result.start - snapshots_before_range;
+  const Timestamp since = result.start - analysis::context_before_range;
   for (const analysis::TraceFile& file : work_.process.files) {
     if (file.first < result.start && file.last >= since &&
         std::ranges::any_of(

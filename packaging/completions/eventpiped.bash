@@ -1,0 +1,4 @@
+_eventpiped() {
+  mapfile -t COMPREPLY < <("$1" --complete "${COMP_WORDS[@]:1:COMP_CWORD}")
+}
+complete -o default -F _eventpiped eventpiped
