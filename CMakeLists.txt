@@ -52,7 +52,12 @@ eventpiped_library(ep_diagnosis daemon/diagnosis ep_process ep_sinks ep_metrics 
 eventpiped_library(ep_triggers daemon/triggers ep_diagnosis)
 eventpiped_library(ep_service daemon/service ep_discovery ep_recording ep_sink_factory ep_triggers
   PRIVATE nlohmann_json::nlohmann_json)
-eventpiped_library(ep_daemon daemon/control ep_service PRIVATE nlohmann_json::nlohmann_json)
+eventpiped_library(ep_daemon daemon/control ep_service PRIVATE nlohmann_json::nlohmann_json Boost::url OpenSSL::SSL)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS daemon/control/api_page.html)
+file(READ daemon/control/api_page.html api_page)
+configure_file(daemon/control/api_page.cpp.in api_page_files.cpp @ONLY)
+target_sources(ep_daemon PRIVATE ${PROJECT_BINARY_DIR}/api_page_files.cpp)
+set_source_files_properties(${PROJECT_BINARY_DIR}/api_page_files.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 eventpiped_library(ep_aggregates "analysis/aggregates;analysis/aggregates/collectors" ep_heap ep_snapshots ep_metrics)
 eventpiped_library(ep_findings "analysis/findings;analysis/findings/rules" ep_aggregates)

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <list>
 
+#include "base/text.hpp"
 #include "base/thread.hpp"
 #include "nettrace/segment_writer.hpp"
 #include "sinks/file_store.hpp"

@@ -77,12 +77,12 @@ Status Daemon::open_state_directory() {
   return {};
 }
 
-Status Daemon::serve_http(const std::optional<config::Address>& address) {
-  if (address == http_address_) return {};
+Status Daemon::serve_http(const HttpSettings& settings) {
+  if (settings == http_settings_) return {};
   // The old server stops first, because the new one may need its port.
   http_.reset();
-  http_address_.reset();
-  if (!address) return {};
+  http_settings_ = {};
+  if (!settings.address) return {};
   http::Routes routes{.metrics = [this]() -> http::RenderPage {
                         publish_stats();
                         return [metrics = service_->metrics] { return metrics->exposition(); };
@@ -92,17 +92,21 @@ Status Daemon::serve_http(const std::optional<config::Address>& address) {
                             return reloader_.status().loaded != 0 && !stopping_ &&
                                    service_->processes->is_listening();
                           }};
-  auto server = http::Server::start(*address, std::move(routes));
+  if (settings.has_api) {
+    if (!api_) api_.emplace(*operations_, options_.state_directory);
+    routes.api = [this](http::Request request) { return api_->answer(std::move(request)); };
+  }
+  auto server = http::Server::start(*settings.address, std::move(routes), {}, settings.tls);
   if (!server) return server.error();
   http_ = *server;
-  http_address_ = address;
+  http_settings_ = settings;
   return {};
 }
 
 Status Daemon::apply(const config::Config& config, bool is_reload) {
   using enum Listener::OnFailure;
-  const std::optional<config::Address> http_before = http_address_;
-  Status status = serve_http(config.http_listen);
+  const HttpSettings http_before = http_settings_;
+  Status status = serve_http({config.http_listen, config.http_tls, config.http_api.has_value()});
   if (status)
     status = service_->apply(config, is_reload, is_reload || !options_.keep_going ? refuse : keep_trying);
   if (!status) std::ignore = serve_http(http_before);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "daemon/control/api.hpp"
 #include "daemon/control/control.hpp"
 #include "daemon/control/http_server.hpp"
 #include "daemon/control/service_manager.hpp"
@@ -18,10 +19,18 @@ class Daemon {
   io::Task<> run(Exit& exit);
 
  private:
+  // A change to any of these needs a new server.
+  struct HttpSettings {
+    std::optional<config::Address> address;
+    std::optional<config::ServerTls> tls;
+    bool has_api = false;
+    bool operator==(const HttpSettings&) const = default;
+  };
+
   Status start();
   Status open_state_directory();
   Status apply(const config::Config& config, bool is_reload);
-  Status serve_http(const std::optional<config::Address>& address);
+  Status serve_http(const HttpSettings& settings);
   void publish_stats();
   // False if a sink did not close in time.
   io::Task<bool> shut_down();
@@ -35,7 +44,8 @@ class Daemon {
   std::optional<Operations> operations_;
   std::shared_ptr<ControlServer> control_;
   std::shared_ptr<http::Server> http_;
-  std::optional<config::Address> http_address_;
+  HttpSettings http_settings_;
+  std::optional<Api> api_;
   io::Alarm stats_alarm_{[this] { publish_stats(); }};
   bool stopping_ = false;
   io::Signal changed_;

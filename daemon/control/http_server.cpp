@@ -9,62 +9,74 @@
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
-#include <boost/beast/core/flat_buffer.hpp>
-#include <boost/beast/http/empty_body.hpp>
-#include <boost/beast/http/read.hpp>
-#include <boost/beast/http/span_body.hpp>
-#include <boost/beast/http/write.hpp>
 
 #include "base/log.hpp"
 #include "base/thread.hpp"
-#include "io/loop.hpp"
+#include "daemon/control/http_connection.hpp"
+#include "daemon/control/http_wire.hpp"
 
 namespace ep::http {
 namespace {
 
 namespace asio = boost::asio;
-namespace beast = boost::beast;
 using asio::ip::tcp;
-using beast::error_code;
-using HttpStatus = beast::http::status;
+using boost::system::error_code;
 
-enum class Route : uint8_t { metrics, health, readiness };
+enum class Route : uint8_t { metrics, health, readiness, api };
 constexpr auto route_paths = std::to_array<std::string_view>({"/metrics", "/healthz", "/readyz"});
+constexpr Nanos certificate_check_interval = 10 * second;
 
 // One answer serves all the clients that were waiting for it.
-struct Answer {
-  HttpStatus status;
-  std::string body;
-  std::string type;
-};
-using AnswerPtr = std::shared_ptr<const Answer>;
+using AnswerPtr = std::shared_ptr<const Response>;
 
-AnswerPtr make_answer(HttpStatus status, std::string body, std::string type = "text/plain") {
-  return std::make_shared<Answer>(Answer{status, std::move(body), std::move(type)});
+AnswerPtr make_answer(Response response) {
+  return std::make_shared<Response>(std::move(response));
 }
 
-AnswerPtr answer_for_failure(const Error& error) {
+Response answer_for_failure(const Error& error) {
   log::error("the HTTP server could not answer: {}", error.message);
-  return make_answer(HttpStatus::internal_server_error, "the daemon's log has the cause\n");
+  return {500, "the daemon's log has the cause\n"};
 }
+
+// Calls and destroys a response's `more` on a thread of its own.
+class BodyReader {
+ public:
+  explicit BodyReader(decltype(Response::more) more)
+      : more_(std::make_shared<decltype(more)>(std::move(more))) {}
+  ~BodyReader() {
+    std::ignore = catch_exceptions([this] { worker_.post([more = std::move(more_)] {}); });
+  }
+  BodyReader(const BodyReader&) = delete;
+  BodyReader& operator=(const BodyReader&) = delete;
+
+  void read(std::function<void(Result<std::string>)> done) {
+    worker_.post([more = more_, done = std::move(done)] { done((*more)()); });
+  }
+
+ private:
+  Worker worker_;
+  std::shared_ptr<decltype(Response::more)> more_;
+};
 
 // One request and its answer.
 struct Client {
   // Closing a socket with unread input resets it, which can lose the answer. So input is read until the
   // client closes, while `lingering`.
-  enum class Stage : uint8_t { reading, waiting, writing, lingering, closed };
+  enum class Stage : uint8_t { reading, waiting, writing, fetching, lingering, closed };
 
-  explicit Client(tcp::socket accepted) : socket(std::move(accepted)), timer(socket.get_executor()) {}
+  Client(tcp::socket accepted, const TlsIdentityPtr& tls)
+      : timer(accepted.get_executor()), connection(std::move(accepted), tls) {}
 
-  tcp::socket socket;
   asio::steady_timer timer;
+  Connection connection;
   Stage stage = Stage::reading;
-  beast::flat_buffer input;
-  beast::http::request_parser<beast::http::empty_body> request;
+  std::array<uint8_t, 4096> piece{};
+  std::string input;
   Route route = Route::health;
   bool head_only = false;
-  AnswerPtr answer;  // owns the response's body
-  beast::http::response<beast::http::span_body<const char>> response;
+  std::string output;  // what is being written, unless that is the answer's body
+  AnswerPtr answer;
+  std::unique_ptr<BodyReader> rest;
 };
 using ClientPtr = std::shared_ptr<Client>;
 
@@ -73,10 +85,17 @@ using ClientPtr = std::shared_ptr<Client>;
 // Members run on the server's own thread, unless their comments name another.
 class Server::State : public std::enable_shared_from_this<State> {
  public:
-  State(Routes routes, const Limits& limits) : routes_(std::move(routes)), limits_(limits) {}
+  State(Routes routes, const Limits& limits)
+      : routes_(std::move(routes)), has_api_(routes_.api != nullptr), limits_(limits) {}
 
   // On the I/O thread.
-  Status start(const config::Address& address) {
+  Status start(const config::Address& address, const std::optional<config::ServerTls>& tls) {
+    if (tls) {
+      Result<TlsIdentityPtr> identity = load_tls_identity(*tls);
+      if (!identity) return identity.error();
+      tls_files_ = *tls;
+      tls_ = std::move(*identity);
+    }
     const std::string what = fmt::format("cannot listen on {} port {}", address.host, address.port);
     error_code error;
     const tcp::endpoint endpoint(asio::ip::make_address(address.host, error), address.port);
@@ -133,9 +152,26 @@ class Server::State : public std::enable_shared_from_this<State> {
       if (error) return accept_later();
       asio::post(context_, [this] { accept(); });
       while (clients_.size() >= limits_.connections && client_to_close()) close(client_to_close());
-      read(clients_.emplace_back(std::make_shared<Client>(std::move(socket))));
+      const ClientPtr& client = clients_.emplace_back(std::make_shared<Client>(std::move(socket), tls_));
+      enter(client, Stage::reading, limits_.client_time);
+      read(client);
+      if (tls_ && monotonic_now() >= next_certificate_check_) reread_certificate();
     });
   }
+
+  // Files that are half replaced fail to load, and the old certificate then stays.
+  void reread_certificate() {
+    next_certificate_check_ = monotonic_now() + certificate_check_interval;
+    renderer_.post([self = shared_from_this()] {
+      const Result<TlsIdentityPtr> identity = load_tls_identity(self->tls_files_);
+      if (identity)
+        return self->on_own_thread([state = self.get(), loaded = *identity] { state->tls_ = loaded; });
+      log::warning("{}; the earlier one stays in use", identity.error().message);
+    });
+  }
+
+  // On any thread. After stop(), `work` is only destroyed, so it must not own the server.
+  void on_own_thread(std::function<void()> work) { asio::post(context_, std::move(work)); }
 
   void accept_later() {
     accept_pause_.expires_after(std::chrono::milliseconds(100));
@@ -148,53 +184,48 @@ class Server::State : public std::enable_shared_from_this<State> {
     client->timer.async_wait([this, client, stage](error_code cancelled) {
       if (cancelled || client->stage != stage) return;
       if (stage != Stage::waiting) return close(client);
-      respond(client, make_answer(HttpStatus::service_unavailable, "the I/O loop does not answer\n"));
+      respond(client, make_answer({503, "the I/O loop does not answer\n"}));
     });
   }
 
   void close(const ClientPtr& client) {
     client->stage = Stage::closed;
     client->timer.cancel();
-    error_code ignored;
-    std::ignore = client->socket.close(ignored);
+    client->connection.close();
+    client->rest.reset();
     clients_.remove(client);
   }
 
+  // The callback of a read or a write, which calls `next` unless the connection has ended.
+  Connection::Done then(const ClientPtr& client, std::function<void(size_t)> next) {
+    return [this, client, next = std::move(next)](bool succeeded, size_t bytes) {
+      succeeded && client->stage != Stage::closed ? next(bytes) : close(client);
+    };
+  }
+
   void read(const ClientPtr& client) {
-    enter(client, Stage::reading, limits_.client_time);
-    client->request.header_limit(limits_.request_bytes);
-    client->request.body_limit(UINT64_MAX);  // a body is never read, so its length is no error
-    beast::http::async_read_header(client->socket, client->input, client->request,
-                                   [this, client](error_code error, size_t /*bytes*/) {
-                                     if (client->stage == Stage::closed) return;
-                                     error ? refuse(client, error) : route(client);
-                                   });
+    client->connection.read_some(client->piece, then(client, [this, client](size_t bytes) {
+                                   client->input += as_text(Bytes(client->piece).first(bytes));
+                                   auto parsed = parse_request(client->input, limits_.request_bytes);
+                                   if (!parsed) return read(client);
+                                   if (auto* refusal = std::get_if<Response>(&*parsed))
+                                     return respond(client, make_answer(std::move(*refusal)));
+                                   route(client, std::get<Request>(std::move(*parsed)));
+                                 }));
   }
 
-  void refuse(const ClientPtr& client, error_code error) {
-    using Fault = beast::http::error;
-    if (error == Fault::header_limit) {
+  void route(const ClientPtr& client, Request request) {
+    client->head_only = request.method == "HEAD";
+    client->route = static_cast<Route>(std::ranges::find(route_paths, request.path) - route_paths.begin());
+    if (client->route == Route::api && has_api_) return ask_api(client, std::move(request));
+    if (request.method != "GET" && !client->head_only)
+      return respond(client, make_answer({.status = 405,
+                                          .body = "this route is read-only\n",
+                                          .headers = {{"Allow", "GET, HEAD"}}}));
+    if (client->route == Route::api)
       return respond(client,
-                     make_answer(HttpStatus::request_header_fields_too_large, "the request is too large\n"));
-    }
-    const bool has_left = error == Fault::end_of_stream || error == Fault::partial_message ||
-                          error.category() != make_error_code(Fault::bad_method).category();
-    if (has_left) return close(client);
-    respond(client, make_answer(HttpStatus::bad_request, "this is not an HTTP/1 request\n"));
-  }
+                     make_answer({404, "there are /metrics, /healthz and /readyz; http.api adds more\n"}));
 
-  void route(const ClientPtr& client) {
-    const auto& request = client->request.get();
-    client->head_only = request.method() == beast::http::verb::head;
-    if (request.method() != beast::http::verb::get && !client->head_only)
-      return respond(client, make_answer(HttpStatus::method_not_allowed, "this server is read-only\n"));
-    const std::string_view target(request.target().data(), request.target().size());
-    const auto* path = std::ranges::find(route_paths, target.substr(0, target.find('?')));
-    if (path == route_paths.end())
-      return respond(client,
-                     make_answer(HttpStatus::not_found, "there are /metrics, /healthz and /readyz\n"));
-
-    client->route = static_cast<Route>(path - route_paths.begin());
     enter(client, Stage::waiting, limits_.loop_time);
     // The loop gets one request for each route at a time, so that they do not pile up while it is stuck.
     if (!std::exchange(asked_.at(static_cast<size_t>(client->route)), true))
@@ -208,9 +239,9 @@ class Server::State : public std::enable_shared_from_this<State> {
       if (wanted == Route::metrics) {
         renderer_.post([self = shared_from_this(), page = routes_.metrics()] { self->render_metrics(page); });
       } else if (wanted == Route::health || routes_.ready()) {
-        hand_out(wanted, make_answer(HttpStatus::ok, "ok\n"));
+        hand_out(wanted, {200, "ok\n"});
       } else {
-        hand_out(wanted, make_answer(HttpStatus::service_unavailable, "not ready\n"));
+        hand_out(wanted, {503, "not ready\n"});
       }
     });
     if (!answered) hand_out(wanted, answer_for_failure(answered.error()));
@@ -219,13 +250,13 @@ class Server::State : public std::enable_shared_from_this<State> {
   // On the renderer's thread.
   void render_metrics(const RenderPage& page) {
     const Status rendered = catch_exceptions(
-        [&] { hand_out(Route::metrics, make_answer(HttpStatus::ok, page(), "text/plain; version=0.0.4")); });
+        [&] { hand_out(Route::metrics, {200, page(), "text/plain; version=0.0.4; charset=utf-8"}); });
     if (!rendered) hand_out(Route::metrics, answer_for_failure(rendered.error()));
   }
 
   // On any thread.
-  void hand_out(Route answered, const AnswerPtr& answer) {
-    asio::post(context_, [this, answered, answer] {
+  void hand_out(Route answered, Response response) {
+    on_own_thread([this, answered, answer = make_answer(std::move(response))] {
       asked_.at(static_cast<size_t>(answered)) = false;
       for (const ClientPtr& client : clients_) {
         if (client->stage == Stage::waiting && client->route == answered) respond(client, answer);
@@ -233,37 +264,93 @@ class Server::State : public std::enable_shared_from_this<State> {
     });
   }
 
-  void respond(const ClientPtr& client, const AnswerPtr& answer) {
-    enter(client, Stage::writing, limits_.client_time);
-    client->answer = answer;
-    auto& response = client->response;
-    response.result(answer->status);
-    response.set("Content-Type", answer->type + "; charset=utf-8");
-    response.set("Allow", "GET, HEAD");
-    response.set("X-Content-Type-Options", "nosniff");
-    response.set("Cache-Control", "no-store");
-    response.keep_alive(false);
-    response.content_length(answer->body.size());
-    if (!client->head_only) response.body() = {answer->body.data(), answer->body.size()};
-    beast::http::async_write(client->socket, response, [this, client](error_code error, size_t /*bytes*/) {
-      if (error || client->stage == Stage::closed) return close(client);
-      client->answer.reset();
-      std::ignore = client->socket.shutdown(tcp::socket::shutdown_send, error);
-      enter(client, Stage::lingering, second);
-      discard_input(client);
+  void ask_api(const ClientPtr& client, Request request) {
+    if (api_requests_ >= limits_.api_requests)
+      return respond(client, make_answer({429, fmt::format("the API is serving its limit of {} requests\n",
+                                                           limits_.api_requests)}));
+    ++api_requests_;
+    enter(client, Stage::waiting, limits_.api_time);
+    io::post([self = shared_from_this(), asker = std::weak_ptr(client), request = std::move(request)] {
+      io::spawn(self, self->answer_from_api(asker, request));
     });
   }
 
+  // On the I/O thread.
+  io::Task<> answer_from_api(std::weak_ptr<Client> asker, Request request) {
+    if (!thread_.joinable()) co_return;
+    const auto response = std::make_shared<Response>();
+    try {
+      io::Task<Response> answering = routes_.api(std::move(request));
+      Response answered = co_await std::move(answering);
+      *response = std::move(answered);
+    } catch (const std::exception& exception) {
+      *response = answer_for_failure(error_of(exception));
+    }
+    on_own_thread([this, asker, response] {
+      --api_requests_;
+      std::string head = response_head(*response);
+      auto reader =
+          response->more ? std::make_unique<BodyReader>(std::exchange(response->more, nullptr)) : nullptr;
+      const ClientPtr client = asker.lock();
+      if (!client || client->stage != Stage::waiting) return;
+      if (!reader) return respond(client, response);
+      if (!client->head_only) client->rest = std::move(reader);
+      send(client, client->rest ? head + as_chunk(response->body) : head);
+    });
+  }
+
+  void respond(const ClientPtr& client, const AnswerPtr& answer) {
+    if (!client->head_only && !answer->body.empty()) client->answer = answer;
+    send(client, response_head(*answer));
+  }
+
+  // Writes `output`, and then whatever else the client is to get.
+  void send(const ClientPtr& client, std::string output) {
+    client->output = std::move(output);
+    enter(client, Stage::writing, limits_.client_time);
+    client->connection.write(as_bytes(client->output), then(client, [this, client](size_t /*bytes*/) {
+                               if (client->rest) return send_next_piece(client);
+                               if (!client->answer) return linger(client);
+                               client->connection.write(
+                                   as_bytes(client->answer->body),
+                                   then(client, [this, client](size_t /*bytes*/) { linger(client); }));
+                             }));
+  }
+
+  void send_next_piece(const ClientPtr& client) {
+    enter(client, Stage::fetching, limits_.api_time);
+    client->rest->read([self = shared_from_this(), asker = std::weak_ptr(client)](Result<std::string> read) {
+      self->on_own_thread([state = self.get(), asker, piece = std::move(read)] {
+        const ClientPtr waiting = asker.lock();
+        if (!waiting || waiting->stage != Stage::fetching) return;
+        // Without its last chunk, the client knows that the body is incomplete.
+        if (!piece) return state->close(waiting);
+        if (piece->empty()) waiting->rest.reset();
+        state->send(waiting, as_chunk(*piece));
+      });
+    });
+  }
+
+  void linger(const ClientPtr& client) {
+    client->answer.reset();
+    client->connection.finish_sending();
+    enter(client, Stage::lingering, second);
+    discard_input(client);
+  }
+
   void discard_input(const ClientPtr& client) {
-    client->socket.async_read_some(client->input.prepare(4096),
-                                   [this, client](error_code error, size_t /*bytes*/) {
-                                     error ? close(client) : discard_input(client);
-                                   });
+    client->connection.read_some(client->piece,
+                                 then(client, [this, client](size_t /*bytes*/) { discard_input(client); }));
   }
 
   Routes routes_;       // used only on the I/O thread
   std::thread thread_;  // used only on the I/O thread; joinable until stop()
+  const bool has_api_;
   const Limits limits_;
+  config::ServerTls tls_files_;
+  TlsIdentityPtr tls_;
+  Timestamp next_certificate_check_ = 0;
+  size_t api_requests_ = 0;
   Worker renderer_;
 
   asio::io_context context_{1};
@@ -285,15 +372,12 @@ void look_up_host(std::optional<config::Address>& address) {
   address->host = (chosen != found.end() ? chosen : found.begin())->endpoint().address().to_string();
 }
 
-Result<std::shared_ptr<Server>> Server::start(const config::Address& address, Routes routes) {
-  return start(address, std::move(routes), Limits{});
-}
-
 Result<std::shared_ptr<Server>> Server::start(const config::Address& address, Routes routes,
-                                              const Limits& limits) {
+                                              const Limits& limits,
+                                              const std::optional<config::ServerTls>& tls) {
   std::shared_ptr<State> state;
   Status started = catch_exceptions([&] { state = std::make_shared<State>(std::move(routes), limits); });
-  if (started) started = state->start(address);
+  if (started) started = state->start(address, tls);
   if (!started) return started.error();
   return std::make_shared<Server>(std::move(state));
 }

@@ -1,10 +1,12 @@
-// The read-only HTTP server behind `http.listen`: /metrics, /healthz and /readyz.
+// The HTTP server behind `http.listen`: /metrics, /healthz and /readyz, and perhaps an API.
 #pragma once
 
 #include <functional>
 #include <memory>
 
 #include "config/config.hpp"
+#include "daemon/control/http_message.hpp"
+#include "io/loop.hpp"
 
 namespace ep::http {
 
@@ -15,6 +17,7 @@ using RenderPage = std::function<std::string()>;
 struct Routes {
   std::function<RenderPage()> metrics;
   std::function<bool()> ready;
+  std::function<io::Task<Response>(Request)> api;  // for every other path; it may be empty
 };
 
 // Replaces a host name with its numeric address, as Server::start() needs. A name that is not found stays,
@@ -30,11 +33,13 @@ class Server {
     uint32_t request_bytes = 8 * kibibyte;
     Nanos client_time = 10 * second;  // to send the request, and again to take the answer
     Nanos loop_time = 5 * second;
+    size_t api_requests = 16;     // at once
+    Nanos api_time = 8 * minute;  // until the answer begins, and then for each piece of it
   };
 
-  static Result<std::shared_ptr<Server>> start(const config::Address& address, Routes routes);
   static Result<std::shared_ptr<Server>> start(const config::Address& address, Routes routes,
-                                               const Limits& limits);
+                                               const Limits& limits,
+                                               const std::optional<config::ServerTls>& tls = {});
   // The port is free when it returns. Destroying the server stops it too.
   void stop();
 
