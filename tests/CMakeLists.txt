@@ -40,6 +40,9 @@ eventpiped_tests(fuzz ep_daemon ep_report nlohmann_json::nlohmann_json)
 eventpiped_tests(daemon test_support nlohmann_json::nlohmann_json
   GROUPS churn cycles disk files harm outputs providers reach record reload room schedule sessions stacks stall)
 add_dependencies(daemon_tests eventpiped)
+eventpiped_tests(on_call test_support nlohmann_json::nlohmann_json yaml-cpp::yaml-cpp GROUPS api browser live)
+target_sources(on_call_tests PRIVATE daemon/helpers.cpp)
+add_dependencies(on_call_tests eventpiped)
 eventpiped_tests(daemon_units ep_daemon test_support)
 eventpiped_tests(budget ep_recording ep_metrics test_support nlohmann_json::nlohmann_json GROUPS storms)
 target_sources(budget_tests PRIVATE daemon/helpers.cpp report/helpers.cpp)
@@ -75,7 +78,7 @@ add_dependencies(report_tests eventpiped)
 
 # These only drive other programs, and compile in half the time without ASan's checks.
 if(EVENTPIPED_SANITIZE MATCHES address)
-  foreach(driver IN ITEMS test_main test_support cpu_tests daemon_tests fixtures_tests ship_tests)
+  foreach(driver IN ITEMS test_main test_support cpu_tests daemon_tests fixtures_tests on_call_tests ship_tests)
     target_compile_options(${driver} PRIVATE -fno-sanitize=all)
   endforeach()
 endif()

@@ -36,6 +36,13 @@ std::string vital_cell(const VitalColumn& column, const Vitals& vitals) {
   return fmt::format("{:.{}f}", *value, *value < 10 && *value != std::floor(*value) ? 1 : 0);
 }
 
+std::string top_name(const TopRow& row) {
+  const config::StringMap& pod = row.process.pod;
+  if (pod.contains("namespace") && pod.contains("pod"))
+    return fmt::format("{}/{} {}", pod.at("namespace"), pod.at("pod"), row.process.name);
+  return row.process.name + (row.has_ended ? " (ended)" : "");
+}
+
 std::vector<std::string> top_notes(const TopRow& row) {
   if (!row.process.problem.empty()) return {row.process.problem};
   if (row.findings.empty()) return {};
@@ -52,8 +59,7 @@ std::string top_text(const std::vector<TopRow>& rows) {
   for (const VitalColumn& column : vital_columns) headings.emplace_back(column.heading);
   Table table(headings);
   for (const TopRow& row : rows) {
-    std::vector<std::string> cells{std::to_string(row.process.pid),
-                                   row.process.name + (row.has_ended ? " (ended)" : "")};
+    std::vector<std::string> cells{std::to_string(row.process.pid), top_name(row)};
     for (const VitalColumn& column : vital_columns) cells.push_back(vital_cell(column, row.vitals));
     table.add(std::move(cells), top_notes(row));
   }
@@ -73,6 +79,7 @@ std::string top_json(const std::vector<TopRow>& rows) {
       const std::optional<double>& value = row.vitals.*column.figure;
       process[column.key] = value ? Object(std::round(*value * 100) / 100) : Object();
     }
+    for (const auto& [name, value] : row.process.pod) process[name] = value;
     process["findings"] = Object::array();
     for (const LiveFinding& finding : row.findings) process["findings"].push_back(to_json_object(finding));
     processes.push_back(std::move(process));

@@ -2,6 +2,8 @@
 
 #include <filesystem>
 
+#include "base/pod_fields.hpp"
+
 namespace ep::daemon {
 namespace {
 
@@ -13,7 +15,11 @@ constexpr Nanos time_to_write = 100 * millisecond;
 Holdings holdings_on_disk(const config::Config& config) {
   Holdings holdings;
   const auto add = [&](const std::string& name, const std::string& directory) {
-    holdings.push_back({name, std::filesystem::absolute(directory)});
+    // With a field such as {pod} in it, the files are in the folders below the part that is fixed.
+    const size_t field = find_pod_field(directory);
+    const std::string fixed =
+        field == std::string::npos ? directory : parent_directory(directory.substr(0, field + 1));
+    holdings.push_back({name, std::filesystem::absolute(fixed)});
   };
   for (const auto& [name, sink] : config.sinks) {
     if (const auto* files = std::get_if<config::FileSink>(&sink.settings)) add(name, files->directory);

@@ -31,6 +31,7 @@ ProcessRow describe(const Process& process) {
   ProcessRow row{facts.pid,          process.host_pid(),        facts.instance, facts.name, facts.version,
                  facts.command_line, socket ? socket->path : ""};
   row.writes_crash_reports = asks_for_crash_reports(facts);
+  row.pod = facts.pod;
   return row;
 }
 

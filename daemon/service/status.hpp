@@ -17,6 +17,7 @@ struct ProcessRow {
   std::string problem;  // why it cannot be reached, and the fix
   std::vector<std::string> warnings;
   bool writes_crash_reports = false;
+  config::StringMap pod;  // its namespace, pod and container, where they are known
 };
 
 struct ProcessList {

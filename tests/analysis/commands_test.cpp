@@ -1,5 +1,6 @@
 // info and convert, on made-up files.
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <nlohmann/json.hpp>
@@ -299,6 +300,46 @@ TEST_CASE("convert minds terminals and closed pipes") {
   const FileDescriptor write_end(ends[1]);
   const Outcome closed = eventpiped({"convert", input, "--to", "jsonl"}, {.output_fd = write_end.get()});
   CHECK((closed.status == 0 && closed.errors.empty()));
+}
+
+TEST_CASE("--since does not open the files that ended long before it") {
+  const TempDir folder;
+  const std::string recent =
+      saved(folder / "orders-20260301T120000Z-2.nettrace", segment_of({1, 2, 3}).finish());
+  const std::string old =
+      saved(folder / "orders-19700101T000001Z-1.nettrace", buffer_of("this would be an error"));
+  saved(folder / "orders-20260301T120000Z-3.nettrace", segment_of({4}).finish());
+  const auto set_time = [](const std::string& path, time_t seconds) {
+    const std::array<timespec, 2> times{{{seconds, 0}, {seconds, 0}}};
+    REQUIRE(utimensat(AT_FDCWD, path.c_str(), times.data(), 0) == 0);
+  };
+  set_time(old, 100);
+  set_time(recent, 0);  // it is before the time in the name, so it says nothing
+  CHECK(converted_numbers({folder.path(), "--since", "-1500ms"}) == std::vector<int64_t>{3, 4});
+  CHECK(eventpiped({"info", folder.path()}).status == 1);
+}
+
+TEST_CASE("convert keeps the events that its filters choose") {
+  const TempDir folder;
+  const std::string path = saved(folder / "a.nettrace", segment_of({1, 2, 12, 21}).finish());
+  CHECK(converted_numbers({path, "--where", "Number=*2"}) == std::vector<int64_t>{2, 12});
+  CHECK(converted_numbers({path, "--where", "Number=*2", "--where", "Number=1*", "--event", "numb*"}) ==
+        std::vector<int64_t>{12});
+  run_ok({eventpiped_path(), "convert", path, "--to", "nettrace", "--where", "Number=2*", "-o",
+          folder / "b.nettrace"});
+  CHECK(converted_numbers({folder / "b.nettrace"}) == std::vector<int64_t>{2, 21});
+  CHECK(contains(eventpiped({"convert", path, "--to", "jsonl", "--provider", "Other"}).errors,
+                 "no event matches"));
+}
+
+TEST_CASE("files past the limit on memory are put aside, and come back whole") {
+  const TempDir folder;
+  for (int64_t number = 1; number <= 3; ++number)
+    saved(folder / fmt::format("{}.nettrace", number), segment_of({number}).finish());
+  const auto traces = analysis::find_traces({folder.path()}, {.max_held_files = 1});
+  REQUIRE(traces);
+  CHECK(traces->processes.at(0).files.size() == 1);
+  CHECK(analysis::unshelved(traces->processes.at(0)).files.size() == 3);
 }
 
 }  // namespace ep::test
