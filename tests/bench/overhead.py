@@ -1,223 +1,314 @@
 #!/usr/bin/env python3
-"""Measures what tracing costs an app's throughput, and exits 1 if a goal is missed.
+"""Measures what the built-in default costs an app, and exits 1 if a goal is missed.
 
-One app runs throughout. Each traced window stands between two untraced ones and is divided by their mean, in
-shuffled order, with an untraced control treated in the same way. Needs root, scripts/prepare-tests and a release
-build, on a machine with nothing else to do.
+Two copies of the app run at once on one core, so that both suffer the same noise, and one of them is traced. The cost is
+the traced copy's CPU time for a unit of work, plus the tracer's, against the other's. Then the roles are swapped, which
+cancels any difference between the copies. Needs root, scripts/prepare-tests and a release build.
 """
 
 import argparse
 import json
 import math
-import random
+import os
+import queue
 import re
 import statistics
+import subprocess
 import sys
-import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from harness import OCCASIONAL_POLICIES, ROOT, SHOP, TARGET, TOOLS, Command, Program, output_of, shop_url, started, wait_for
+from harness import ROOT, SHOP, TARGET, TOOLS, Command, DaemonBench, Program, cpu_seconds_of, new_folder, shop_url, started
+from programs import (Stepped, build_library, compiler_server, fetch_garnet, find_compiler, garnet_server, library_load,
+                      library_server)
 
-# The built-in default, which `check` must confirm, with room to name a sampler.
-DEFAULT_POLICY = """
-policies:
-  runtime: {presets: [gc, thread-pool, jit, counters], budget: 1%%, min_age: 2s, sinks: [disk]}
-  stacks: {presets: [contention, exceptions], stacks: true, budget: 1%%, min_age: 2s, sinks: [disk]}
-  requests: {presets: [requests], budget: 0.5%%, min_age: 2s, sinks: [disk]}
-  cpu: {cpu: {sampler: %s}, budget: 1%%, min_age: 2s, sinks: [disk]}
-  threads: {snapshot: threads, every: 10s, min_age: 2s, sinks: [disk]}
-  allocations: {presets: [allocations], stacks: true, budget: 1%%, duration: 3s, every: 10m, min_age: 5s, sinks: [disk]}
-  origins: {presets: [origins], stacks: true, budget: 1%%, start: trigger, duration: 3s, sinks: [disk]}
-  waits: {presets: [waits], stacks: true, budget: 1%%, start: trigger, duration: 3s, sinks: [disk]}
-triggers:
-  who-allocates: {when: {symptom: [allocation, memory, gc, descriptors]}, start: allocations, cooldown: 15s, max_per_hour: 600}
-  who-creates: {when: {symptom: [gc, timers, assemblies, threads]}, start: origins, cooldown: 15s, max_per_hour: 600}
-  who-waits: {when: {symptom: pool}, start: waits, cooldown: 15s, max_per_hour: 600}
-  where-threads-stand: {when: {symptom: [locks, pool, stall, threads]}, start: threads, cooldown: 5s, max_per_hour: 600}
-sinks:
-  disk: {type: file, directory: ./traces}
-"""
-FLOOD_POLICY = """
-policies:
-  flood: {providers: ["Test-Numbers:0x1:4"], stacks: %s, rundown: false, buffer: 256MiB, sinks: [disk]}
-sinks:
-  disk: {type: file, directory: ./traces, retain: {size: 256MiB}}
-"""
-# Without these the kernel allows events only on the threads of the same user.
-UNPRIVILEGED: Command = ["setpriv", "--bounding-set=-perfmon,-sys_admin", "--inh-caps=-all"]
-GOAL = 0.99
+STORMS = ("exceptions", "locks", "allocations")
+# The two-sided 95% points of Student's t, by degrees of freedom.
+T_POINTS = {2: 4.30, 4: 2.78, 6: 2.45, 8: 2.31, 10: 2.23, 20: 2.09, 60: 2.0}
 
 
 @dataclass
-class Workload:
+class Copy:
+    folder: Path
     pid: int
-    progress: Callable[[], int]
-
-    def rate(self, seconds: float) -> float:
-        before, began = self.progress(), time.perf_counter()
-        time.sleep(seconds)
-        return (self.progress() - before) / (time.perf_counter() - began)
+    progress: Callable[[], tuple[int, float]]  # units of work, and the CPU seconds used by the end of the last one
+    set_storm: Callable[[bool], object] = lambda on: None
 
 
 @dataclass
-class Arm:
-    name: str
-    tracing: Callable[[], AbstractContextManager[object]]
-    every: int = 1  # rounds; a large effect needs few pairs
-    has_goal: bool = False
-    ratios: list[float] = field(default_factory=list)
+class Estimate:
+    """Takes one ratio for each turn, of the traced copy to the untraced. The copies take turns."""
+    logarithms: list[float] = field(default_factory=list)
 
-    def estimate(self) -> tuple[float, float]:
-        """The ratios' geometric mean, which noise does not raise as it does the plain one, and half its 95% interval."""
-        spread = statistics.stdev(self.ratios) if len(self.ratios) > 1 else math.inf
-        return statistics.geometric_mean(self.ratios), 1.96 * spread / math.sqrt(len(self.ratios))
+    def add(self, ratio: float) -> None:
+        self.logarithms.append(math.log(ratio))
+
+    def percent(self) -> float:
+        return 100 * math.expm1(statistics.fmean(self.logarithms))
+
+    def __str__(self) -> str:
+        count = len(self.logarithms)
+        if count < 4:
+            return f"{self.percent():.1f}%"
+        variance = statistics.fmean(statistics.variance(self.logarithms[copy::2]) for copy in (0, 1))
+        point = T_POINTS[max(freedom for freedom in T_POINTS if freedom <= count - 2)]
+        return f"{self.percent():.2f}% ±{100 * point * math.sqrt(variance / count):.2f}"
 
 
-class Bench:
-    def __init__(self, binary: Path, folder: Path) -> None:
-        self.binary = binary
-        self.folder = folder
-        self.locations: Command = ["-c", folder / "policy.yaml", "--state-directory", folder / "state"]
+@dataclass
+class Cost:
+    workload: str
+    tracer: str
+    goal: float | None
+    steady: Estimate = field(default_factory=Estimate)
+    in_app: Estimate = field(default_factory=Estimate)
+    attaching: Estimate = field(default_factory=Estimate)
 
-    def check_default_policy(self) -> None:
-        (self.folder / "policy.yaml").write_text(DEFAULT_POLICY % "auto")
-        if output_of([self.binary, "check", *self.locations]) != output_of([self.binary, "check"]):
-            sys.exit("DEFAULT_POLICY differs from the built-in default, or /etc/eventpiped hides that")
+    def is_met(self) -> bool:
+        return self.goal is None or self.steady.percent() <= self.goal
 
-    def recordings(self) -> Any:
-        if not (self.folder / "state/control.sock").exists():
-            return []
-        return json.loads(output_of([self.binary, "status", "--json", *self.locations]))["recordings"]
 
-    def is_streaming(self) -> bool:
-        return {recording["state"] for recording in self.recordings()
-                if recording["policy"] not in OCCASIONAL_POLICIES} == {"streaming"}
+@contextmanager
+def stepped_copy(folder: Path, server: Stepped) -> Iterator[Copy]:
+    pid = server.program.process.pid
+    latest = (0, 0.0)
+    stopping = threading.Event()
+
+    def keep_stepping() -> None:
+        nonlocal latest
+        while not stopping.is_set():
+            server.step()
+            latest = (latest[0] + 1, cpu_seconds_of(pid))
+
+    stepper = threading.Thread(target=keep_stepping)
+    stepper.start()
+    try:
+        yield Copy(folder, pid, lambda: latest)
+    finally:
+        stopping.set()
+        stepper.join()
+
+
+@contextmanager
+def loaded_copy(folder: Path, app: Program, load: Command) -> Iterator[Copy]:
+    with started(folder, load, quiet=True) as wrk:
+        # wrk reports only at its end, but it makes one write for each request.
+        counters = Path(f"/proc/{wrk.process.pid}/io")
+        yield Copy(folder, app.process.pid,
+                   lambda: (int(re.findall(r"syscw: (\d+)", counters.read_text())[0]), cpu_seconds_of(app.process.pid)))
+
+
+def start_copy(workload: str, folder: Path, stack: ExitStack) -> Copy:
+    folder.mkdir()
+    enter = stack.enter_context
+    if workload == "garnet":
+        return enter(stepped_copy(folder, enter(garnet_server(fetch_garnet(), folder))))
+    if workload == "compiler":
+        return enter(stepped_copy(folder, enter(compiler_server(find_compiler(), folder, {"DOTNET_EnableDiagnostics": "0"}))))
+    if workload == "ef-core":
+        library, url = enter(library_server(build_library(), folder))
+        return enter(loaded_copy(folder, library, library_load(url, 8, 1e6, 0)))
+    if workload == "minimal":
+        shop = enter(started(folder, SHOP))
+        return enter(loaded_copy(folder, shop, ["wrk", "-t1", "-c16", "-d1000000s", shop_url(shop) + "/products/17"]))
+    app = enter(started(folder, TARGET))
+    app.line()
+    app.ask("grind")
+    return Copy(folder, app.process.pid, lambda: (int(app.ask("progress")), cpu_seconds_of(app.process.pid)),
+                lambda on: app.ask(f"grind {workload if on else 'none'}"))
+
+
+def cpu_seconds_with_children(program: Program) -> float:
+    """The children that have ended are counted in whole ticks."""
+    fields = Path(f"/proc/{program.process.pid}/stat").read_text().rsplit(")", 1)[1].split()
+    ended = (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+    return ended + sum(map(cpu_seconds_of, [program.process.pid, *program.children()]))
+
+
+def policy_for(tracer: str) -> str:
+    """The package's default, which a test holds equal to the built-in one, without its search of the whole host."""
+    policies = (ROOT / "packaging/etc/eventpiped/default.yaml").read_text().split("\npolicies:")[1]
+    policies = "policies:" + policies.replace("/var/lib/eventpiped/", "")
+    if tracer != "requests":
+        return policies.replace("cpu: true", f"cpu: {{sampler: {tracer}}}")
+    return "policies:\n" + re.findall(r"  requests:\n(?:    .*\n)+", policies)[0] + policies[policies.index("\nsinks:"):]
+
+
+class Bench(DaemonBench):
+    def __init__(self, options: argparse.Namespace) -> None:
+        super().__init__(options.binary)
+        self.options = options
 
     @contextmanager
-    def daemon(self, policy: str, launcher: Command, expected: str = "") -> Iterator[None]:
-        (self.folder / "policy.yaml").write_text(policy)
-        with started(self.folder, [*launcher, self.binary, "run", "--log-level", "error", *self.locations]) as daemon:
-            wait_for("the recordings", self.is_streaming)
-            yield
-            if expected not in (recordings := json.dumps(self.recordings())):
-                sys.exit(f"expected '{expected}' in {recordings}")
-            daemon.interrupt()
+    def tracing(self, tracer: str, folder: Path, pid: int) -> Iterator[Callable[[], float]]:
+        """Gives a function for the tracer's CPU seconds."""
+        if tracer == "control":
+            yield lambda: 0
+        elif tracer == "dotnet-trace":
+            with started(folder, [TOOLS / "bin/dotnet-trace", "collect", "-p", str(pid), "-o", "peer.nettrace"], quiet=True) as peer:
+                yield lambda: cpu_seconds_of(peer.process.pid)
+                peer.interrupt()
+        else:
+            (folder / "policy.yaml").write_text(self.options.policy.read_text() if tracer == "policy" else policy_for(tracer))
+            with self.daemon(folder, "-c", "policy.yaml") as daemon:
+                yield lambda: cpu_seconds_with_children(daemon)
+                recordings = self.status(folder)["recordings"]
+                if not any(one["events"] for one in recordings) or any(one["state"] == "failed" for one in recordings):
+                    sys.exit(f"the daemon did not record as it should: {json.dumps(recordings)}")
+                daemon.interrupt()
 
-    @contextmanager
-    def dotnet_trace(self, pid: int) -> Iterator[None]:
-        trace = self.folder / "peer.nettrace"
-        with started(self.folder, [TOOLS / "bin/dotnet-trace", "collect", "-p", str(pid), "-o", trace], quiet=True) as peer:
-            wait_for("dotnet-trace", lambda: trace.exists() and trace.stat().st_size > 0)
-            yield
-            peer.interrupt()
-        trace.unlink()
+    def take_turn(self, cost: Cost, traced: Copy, other: Copy, window: float) -> None:
+        def ratios_over(seconds: float, tracer_cpu: Callable[[], float]) -> tuple[float, float]:
+            """With the tracer's own time, and without."""
+            before = (*traced.progress(), *other.progress(), tracer_cpu())
+            time.sleep(seconds)
+            after = (*traced.progress(), *other.progress(), tracer_cpu())
+            units, cpu, other_units, other_cpu, tracer = (end - start for start, end in zip(before, after))
+            untraced = units * other_cpu / other_units
+            return (cpu + tracer) / untraced, cpu / untraced
 
-    def arms(self, pid: int) -> list[Arm]:
-        kernel, runtime = DEFAULT_POLICY % "kernel", DEFAULT_POLICY % "runtime"
-        return [
-            Arm("control: untraced", nullcontext),
-            Arm("kernel sampler, per CPU", lambda: self.daemon(kernel, [], "each CPU"), has_goal=True),
-            Arm("kernel sampler, per thread", lambda: self.daemon(kernel, UNPRIVILEGED, "events on"), has_goal=True),
-            Arm("runtime sampler", lambda: self.daemon(runtime, [], "in bursts"), has_goal=True),
-            Arm("dotnet-trace collect", lambda: self.dotnet_trace(pid), every=12),
-        ]
+        with self.tracing(cost.tracer, traced.folder, traced.pid) as tracer_cpu:
+            cost.attaching.add(ratios_over(self.options.settle, tracer_cpu)[0])
+            # A storm begins only now, so that the window holds the daemon's reaction to it.
+            for copy in (traced, other):
+                copy.set_storm(True)
+            whole, in_app = ratios_over(window, tracer_cpu)
+            for copy in (traced, other):
+                copy.set_storm(False)
+        cost.steady.add(whole)
+        cost.in_app.add(in_app)
 
-    @contextmanager
-    def busy_thread(self) -> Iterator[Workload]:
-        with started(self.folder, TARGET) as app:
-            app.line()
-            app.ask("sleepers count=100")
-            app.ask("work")
-            yield Workload(app.process.pid, lambda: number_in(app, "progress"))
+    def costs_of(self, workload: str) -> list[Cost]:
+        goal = 3 if workload in STORMS else 1
+        costs = [Cost(workload, "control", None), Cost(workload, "kernel", goal), Cost(workload, "runtime", goal),
+                 Cost(workload, "dotnet-trace", None)]
+        if workload in STORMS:
+            costs = costs[1:3]
+        if workload == "minimal":
+            costs = [costs[0], Cost(workload, "requests", 0.5)]
+        costs = [Cost(workload, "policy", goal)] if self.options.policy else [
+            cost for cost in costs if re.search(self.options.tracers, cost.tracer)]
+        with new_folder() as folder, ExitStack() as stack:
+            copies = [start_copy(workload, folder / name, stack) for name in ("first", "second")]
+            # The runtime compiles the app, and at the first attach its own tracing code.
+            with self.tracing("kernel", copies[0].folder, 0), self.tracing("kernel", copies[1].folder, 0):
+                time.sleep(self.options.warm_up)
+            for cost in costs:
+                is_large = cost.tracer == "dotnet-trace"
+                for _ in range(1 if is_large else self.options.swaps):
+                    for traced, other in (copies, copies[::-1]):
+                        self.take_turn(cost, traced, other, min(self.options.window, 10) if is_large else self.options.window)
+                print(row_of(cost), file=sys.stderr, flush=True)
+        return costs
 
-    @contextmanager
-    def web_app(self, seconds: float) -> Iterator[Workload]:
-        with started(self.folder, SHOP) as app:
-            load: Command = ["wrk", "-t1", "-c64", f"-d{seconds + 300:.0f}s", shop_url(app) + "/products/17"]
-            with started(self.folder, load, quiet=True) as wrk:
-                # wrk reports only at its end, but it makes one write for each request.
-                counters = Path(f"/proc/{wrk.process.pid}/io")
-                yield Workload(app.process.pid, lambda: int(re.findall(r"syscw: (\d+)", counters.read_text())[0]))
+    def latency_rows(self) -> Iterator[tuple[str, bool]]:
+        """Here each copy has a core of its own, because a shared one would add the other's delays to its tail."""
+        cores = sorted(os.sched_getaffinity(0))[:2]
+        with new_folder() as folder, ExitStack() as stack:
+            copies = []
+            for core in cores:
+                (folder / str(core)).mkdir()
+                with on_core(core):
+                    copies.append((core, *stack.enter_context(library_server(build_library(), folder / str(core)))))
 
-    def stacks_ratio(self, rounds: int) -> tuple[float, float]:
-        """Events a second from one thread, 25 frames deep, without stacks and with them."""
-        rates: dict[str, list[float]] = {"false": [], "true": []}
-        with started(self.folder, TARGET) as app:
-            app.line()
-            for stacks in ["false", "true"] * (rounds + 1):
-                with self.daemon(FLOOD_POLICY % stacks, [], '"lost": 0'):
-                    rates[stacks].append(number_in(app, "flood seconds=1 depth=25"))
-        return statistics.median(rates["false"][1:]), statistics.median(rates["true"][1:])
+            def load_both(seconds: float, connections: int, pause_ms: int) -> list[Latency]:
+                loads = [subprocess.Popen(["taskset", "-c", str(core), *library_load(url, connections, seconds, pause_ms)],
+                                          stdout=subprocess.PIPE, text=True) for core, _, url in copies]
+                return [Latency.read(load.communicate()[0]) for load in loads]
+
+            load_both(self.options.warm_up, 8, 0)
+            connections = 16
+            pause_ms = round(1000 * connections / (load_both(5, 8, 0)[0].rate / 2))
+            for tracer in filter(re.compile(self.options.tracers).search, ("control", "kernel", "runtime")):
+                mean, tail = Estimate(), Estimate()
+                for turn in range(2 * self.options.swaps):
+                    core, app, _ = copies[turn % 2]
+                    with on_core(core), self.tracing(tracer, folder / str(core), app.process.pid):
+                        load_both(self.options.settle, connections, pause_ms)
+                        both = load_both(self.options.window, connections, pause_ms)
+                    mean.add(both[turn % 2].mean / both[1 - turn % 2].mean)
+                    tail.add(both[turn % 2].p99 / both[1 - turn % 2].p99)
+                yield f"| {tracer} | {mean} | {tail} | {1000 * both[0].p99:.1f} ms |", tracer == "control" or tail.percent() <= 2
 
 
-def number_in(app: Program, command: str) -> int:
-    return int(app.ask(command).split()[-1])
+@dataclass
+class Latency:
+    mean: float
+    p99: float
+    rate: float
+
+    @staticmethod
+    def read(summary: str) -> "Latency":
+        def seconds_after(label: str) -> float:
+            number, unit = re.findall(label + r"\s+([\d.]+)(us|ms|s)", summary)[0]
+            return float(number) * {"us": 1e-6, "ms": 1e-3, "s": 1}[unit]
+        return Latency(seconds_after("Latency"), seconds_after("99%"), float(re.findall(r"Requests/sec:\s+(\S+)", summary)[0]))
 
 
-def compare(workload: Workload, arms: list[Arm], seconds: float, window: float, generator: random.Random) -> None:
-    def untraced() -> float:
-        time.sleep(0.1)
-        return workload.rate(window / 2)
+@contextmanager
+def on_core(core: int) -> Iterator[None]:
+    """The threads and programs that are started meanwhile stay on that core."""
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {core})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, before)
 
-    # The first attach compiles the app's own tracing code, and its first seconds compile everything else.
-    for arm in arms:
-        with arm.tracing():
-            time.sleep(min(3, seconds / 20))
-    end = time.monotonic() + seconds
-    before = untraced()
-    round_number = 0
-    while time.monotonic() < end:
-        for arm in generator.sample(arms, len(arms)):
-            if round_number % arm.every != 0:
-                continue
-            with arm.tracing():
-                # Past the snapshot that attaching takes, and at no fixed phase of the sampler's windows.
-                time.sleep(generator.uniform(0.4, 1.0) if arm.tracing is not nullcontext else 0.1)
-                during = workload.rate(window)
-            after = untraced()
-            arm.ratios.append(during / statistics.fmean([before, after]))
-            before = after
-        round_number += 1
+
+def row_of(cost: Cost) -> str:
+    verdict = "" if cost.goal is None else f"{cost.goal}%: {'yes' if cost.is_met() else 'NO'}"
+    return f"| {cost.workload} | {cost.tracer} | {cost.steady} | {cost.in_app} | {cost.attaching} | {verdict} |"
+
+
+def measure_on_a_free_core(bench: Bench, workload: str, free_cores: "queue.Queue[int]") -> list[Cost]:
+    core = free_cores.get()
+    try:
+        with on_core(core):
+            return bench.costs_of(workload)
+    finally:
+        free_cores.put(core)
 
 
 def main() -> int:
+    workloads = ["ef-core", "garnet", "compiler", "minimal", *STORMS]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", type=Path, default=ROOT / "build/release/eventpiped")
-    parser.add_argument("--only", choices=["busy", "web", "stacks"])
-    parser.add_argument("--arms", default="", help="a regular expression that chooses among the rows")
-    parser.add_argument("--seconds", type=float, default=900, help="for each workload")
-    parser.add_argument("--window", type=float, default=1, help="seconds in a traced window")
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--only", action="append", choices=[*workloads, "latency"], help="may be repeated")
+    parser.add_argument("--tracers", default="", help="a regular expression that chooses among the rows")
+    parser.add_argument("--policy", type=Path, help="measure this policy file instead")
+    parser.add_argument("--swaps", type=int, default=4, help="each is two turns")
+    parser.add_argument("--warm-up", type=float, default=40, help="seconds before the first turn")
+    parser.add_argument("--settle", type=float, default=12, help="seconds of each turn that count as attaching")
+    parser.add_argument("--window", type=float, default=600, help="seconds measured in each turn; 600 holds all that recurs")
     options = parser.parse_args()
 
-    met = True
-    with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(options.binary.resolve(), Path(folder))
-        bench.check_default_policy()
-        workloads = {"busy": bench.busy_thread, "web": lambda: bench.web_app(options.seconds)}
-        print("| Workload | Tracing | Throughput [95% interval] | Pairs |\n|---|---|---|---|")
-        for name, start in workloads.items():
-            if options.only not in (None, name):
-                continue
-            with start() as workload:
-                arms = [arm for arm in bench.arms(workload.pid) if re.search(options.arms, arm.name)]
-                compare(workload, arms, options.seconds, options.window, random.Random(options.seed))
-                print(f"{name}: {workload.rate(1):.0f} units of work a second, untraced", file=sys.stderr)
-            for arm in arms:
-                mean, margin = arm.estimate()
-                print(f"| {name} | {arm.name} | {mean:.3f} [{mean - margin:.3f}, {mean + margin:.3f}] | {len(arm.ratios)} |",
-                      flush=True)
-                met = met and (mean >= GOAL or not arm.has_goal)
-        if options.only in (None, "stacks"):
-            without, with_stacks = bench.stacks_ratio(rounds=3)
-            print(f"\nEvents a second: {without:.0f} without stacks, {with_stacks:.0f} with: "
-                  f"{without / with_stacks:.1f} times; goal 10")
-            met = met and without >= 10 * with_stacks
+    bench = Bench(options)
+    cores = sorted(os.sched_getaffinity(0))
+    free_cores: "queue.Queue[int]" = queue.Queue()
+    for core in cores:
+        free_cores.put(core)
+    chosen = [workload for workload in workloads if not options.only or workload in options.only]
+    with ThreadPoolExecutor(len(cores)) as pool:
+        costs = [cost for some in pool.map(lambda name: measure_on_a_free_core(bench, name, free_cores), chosen) for cost in some]
+    print(f"| Workload | Tracer | Cost | Of which in the app | In the first {options.settle:g} s | Goal |\n|---|---|---|---|---|---|")
+    print(*map(row_of, costs), sep="\n", flush=True)
+    met = all(cost.is_met() for cost in costs)
+    for peer in (cost for cost in costs if cost.tracer == "dotnet-trace"):
+        for ours in (cost for cost in costs if cost.workload == peer.workload and cost.goal):
+            share = ours.steady.percent() / peer.steady.percent()
+            print(f"{ours.workload}, {ours.tracer}: {share:.3f} of dotnet-trace's cost; the goal is 0.05")
+            met = met and share <= 0.05
+    if not options.only or "latency" in options.only:
+        print("\n| ef-core at half load | Mean latency | p99; the goal is 2% | A p99 |\n|---|---|---|---|")
+        for row, is_met in bench.latency_rows():
+            print(row, flush=True)
+            met = met and is_met
     return 0 if met else 1
 
 
