@@ -30,6 +30,8 @@ CHURNS = (("write an event, one session", "providers: [{name: Test-Numbers}]", "
           ("throw, the built-in default", BUILT_IN, "churn-throw"))
 SOURCES = {"one session (`gc`)": "presets: [gc]", "`counters`": "presets: [counters]",
            "the runtime's sampler": "cpu: {sampler: runtime}"}
+IDLE_GOAL_THREADS = 3
+IDLE_GOAL_MIB = 6
 CHURN_GOAL_MIB = 25
 SHORT_GOAL_MS = 10
 EXIT_GOAL_SECONDS = 5
@@ -114,7 +116,9 @@ class Bench(DaemonBench):
         ours, plain = highest([one for one, _ in samples]), highest([one for _, one in samples])
         return Row(f"{what}, in an idle app" + (f" with {sleepers} more threads" if sleepers else ""), str(ours),
                    str(plain), f"{ours.threads - plain.threads:+} threads, {ours.descriptors - plain.descriptors:+} "
-                   f"descriptors, {ours.mib - plain.mib:+.1f} MiB; no goal", True)
+                   f"descriptors, {ours.mib - plain.mib:+.1f} MiB; "
+                   + ("no goal" if policy else f"goal {IDLE_GOAL_THREADS} threads and {IDLE_GOAL_MIB} MiB"),
+                   bool(policy) or (ours.threads - plain.threads <= IDLE_GOAL_THREADS and ours.mib - plain.mib <= IDLE_GOAL_MIB))
 
     def churn_row(self, what: str, policy: str, command: str, count: int) -> Row:
         """The untraced copy ends a tenth as many, to save time. That can only make the goal harder."""

@@ -120,7 +120,7 @@ def start_copy(workload: str, folder: Path, stack: ExitStack) -> Copy:
     app.line()
     app.ask("grind")
     return Copy(folder, app.process.pid, lambda: (int(app.ask("progress")), cpu_seconds_of(app.process.pid)),
-                lambda on: app.ask(f"grind {workload if on else 'none'}"))
+                lambda on: app.ask(f"grind kind={workload if on else 'none'}"))
 
 
 def cpu_seconds_with_children(program: Program) -> float:

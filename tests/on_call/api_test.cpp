@@ -73,7 +73,7 @@ TEST_CASE("every route answers as openapi.yaml says, and only with the token", "
   ServedApi api;
   Target target({.tmpdir = api.daemon.tmpdir()});
   api.daemon.wait_for_events("all", 20);
-  target.command("background spin 120");
+  target.command("background spin seconds=120");
 
   for (const auto& route : YAML::LoadFile(source_path("docs/openapi.yaml"))["paths"]) {
     auto path = route.first.as<std::string>();

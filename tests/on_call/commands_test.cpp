@@ -18,7 +18,7 @@ Arguments asking(const Daemon& daemon, Arguments arguments) {
 // A tail sees only the events that come after it has begun.
 void wait_until_tailing(const std::function<bool()>& has_output, Target& target) {
   REQUIRE(wait_until([&] {
-    target.command("emit 1 1000000");
+    target.command("emit start=1000000");
     sleep_for(50 * millisecond);
     return has_output();
   }));
@@ -40,9 +40,9 @@ TEST_CASE("export holds closed files, open files and rings, and every command re
                             "  ring: {type: ring, directory: '${FOLDER}/dumps'}\n"));
   Target target({.tmpdir = daemon.tmpdir()});
   attached(daemon, target, "numbers");
-  target.command("emit 500");
+  target.command("emit count=500");
   if (sinks != "ring") REQUIRE(wait_until([&] { return !daemon.files("numbers", ".zst").empty(); }));
-  target.command("emit 500 500");
+  target.command("emit count=500 start=500");
   daemon.wait_for_events("numbers", 1000);
 
   const std::string archive = daemon.folder() / "out.tar";
@@ -90,7 +90,7 @@ TEST_CASE("tail filters, tells a slow reader what it missed, and costs the recor
                  fmt::format("Target[{}] numbers Test-Numbers/Numbered Number=1000000", target.pid()));
   slow.signal(SIGSTOP);
   constexpr int64_t count = 200'000;
-  target.command(fmt::format("emit {} 1 1 100000", count));
+  target.command(fmt::format("emit count={} start=1 rate=100000", count));
   daemon.wait_for_events("numbers", count);
   slow.signal(SIGCONT);
   wait_until_tailing([&] { return contains(slow.output(), "events: this command was read too slowly"); },
