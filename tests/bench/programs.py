@@ -124,6 +124,7 @@ def library_server(app: Path, folder: Path) -> Iterator[tuple[Program, str]]:
         yield library, shop_url(library)
 
 
-def library_load(url: str, connections: int, seconds: float, pause_ms: int) -> Command:
+def library_load(url: str, connections: int, seconds: float, pause_ms: int, write_percent: int = 0) -> Command:
+    """A write waits for the disk, and makes the readers wait, which would hide small costs."""
     return ["wrk", "-t1", f"-c{connections}", f"-d{max(1, round(seconds))}s", "--timeout", "30s", "--latency",
-            "-s", LIBRARY / "load.lua", url, "--", str(pause_ms)]
+            "-s", LIBRARY / "load.lua", url, "--", str(pause_ms), str(write_percent)]

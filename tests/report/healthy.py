@@ -61,7 +61,7 @@ def exercise_garnet(garnet: Path, folder: Path, load: Load) -> Iterator[Program]
 def exercise_library(app: Path, folder: Path, load: Load) -> Iterator[Program]:
     connections, pause_ms = (2, 50) if load.light else (16, 0)
     with library_server(app, folder) as (library, url):
-        summary = output_of(library_load(url, connections, load.seconds, pause_ms))
+        summary = output_of(library_load(url, connections, load.seconds, pause_ms, write_percent=1))
         if "Non-2xx" in summary or "Socket errors" in summary or " 0 requests in" in summary:
             sys.exit(f"the web app was not healthy:\n{summary}")
         yield library

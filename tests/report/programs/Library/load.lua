@@ -1,8 +1,8 @@
--- The requests that wrk sends. The argument is the pause before each, in milliseconds.
-local pause
+-- The requests that wrk sends. The arguments are the pause before each, in milliseconds, and the percentage that write.
+local pause, writes
 
 function init(arguments)
-  pause = tonumber(arguments[1])
+  pause, writes = tonumber(arguments[1]), tonumber(arguments[2])
 end
 
 function delay()
@@ -13,6 +13,6 @@ function request()
   local choice = math.random(100)
   if choice <= 60 then return wrk.format("GET", "/books/" .. math.random(1000)) end
   if choice <= 85 then return wrk.format("GET", "/authors/" .. math.random(100)) end
-  if choice <= 99 then return wrk.format("GET", "/search/" .. math.random(99)) end
+  if choice <= 100 - writes then return wrk.format("GET", "/search/" .. math.random(99)) end
   return wrk.format("POST", "/books/" .. math.random(1000) .. "/loans", nil, "")
 end
