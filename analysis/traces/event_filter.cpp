@@ -19,7 +19,7 @@ Result<EventFilter> EventFilter::make(const EventChoice& choice) {
       return Error{
           fmt::format("--where {}: expected FIELD=GLOB, such as 'ExceptionType=*Timeout*'", condition),
           EINVAL};
-    filter.conditions_.push_back({condition.substr(0, equals), condition.substr(equals + 1)});
+    filter.conditions_.push_back({lowercase(condition.substr(0, equals)), condition.substr(equals + 1)});
   }
   return filter;
 }
@@ -41,8 +41,11 @@ bool EventFilter::matches(const nettrace::Event& event) {
   if (is_new) verdict->second = matches(*event.type);
   if (!verdict->second || conditions_.empty()) return verdict->second;
   return payload_.read(event) && std::ranges::all_of(conditions_, [&](const Condition& condition) {
-           const nettrace::Value* value = payload_.find(condition.field);
-           return value != nullptr && glob_match(condition.glob, value->as_text());
+           const auto value = std::ranges::find_if(payload_.values(), [&](const nettrace::Value& one) {
+             return one.shape == nettrace::Value::Shape::scalar &&
+                    lowercase(one.field->name) == condition.field;
+           });
+           return value != payload_.values().end() && glob_match(condition.glob, value->as_text());
          });
 }
 

@@ -29,7 +29,7 @@ class EventFilter {
 
  private:
   struct Condition {
-    std::string field;
+    std::string field;  // in lower case
     std::string glob;
   };
 

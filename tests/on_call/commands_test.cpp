@@ -87,7 +87,7 @@ TEST_CASE("tail filters, tells a slow reader what it missed, and costs the recor
   Subprocess slow(asking(daemon, {"tail", "numbers"}));
   wait_until_tailing([&] { return !chosen.output().empty() && !slow.output().empty(); }, target);
   CHECK_CONTAINS(slow.output(),
-                 fmt::format("Target[{}] numbers Test-Numbers/Numbered Number=1000000", target.pid()));
+                 fmt::format("Target[{}] numbers Test-Numbers/Numbered number=1000000", target.pid()));
   slow.signal(SIGSTOP);
   constexpr int64_t count = 200'000;
   target.command(fmt::format("emit count={} start=1 rate=100000", count));
@@ -96,7 +96,7 @@ TEST_CASE("tail filters, tells a slow reader what it missed, and costs the recor
   wait_until_tailing([&] { return contains(slow.output(), "events: this command was read too slowly"); },
                      target);
   CHECK_FALSE(contains(slow.output(), "System.Runtime"));
-  for (const JsonLine& line : parse_lines(chosen.output())) CHECK(line.fields.at("Number") == "1000000");
+  for (const JsonLine& line : parse_lines(chosen.output())) CHECK(line.fields.at("number") == "1000000");
   CHECK(daemon.status().find("numbers").at(0).lost == 0);
   CHECK(daemon.status().sink("disk").dropped == 0);
 
