@@ -31,7 +31,7 @@ eventpiped_tests(nettrace ep_nettrace test_support)
 eventpiped_tests(analysis ep_profile test_support nlohmann_json::nlohmann_json GROUPS traces)
 add_dependencies(analysis_tests eventpiped)
 eventpiped_tests(snapshots ep_snapshots)
-eventpiped_tests(heap test_support ep_heap ep_sources OpenSSL::SSL nlohmann_json::nlohmann_json
+eventpiped_tests(heap test_support ep_findings ep_sources OpenSSL::SSL nlohmann_json::nlohmann_json
   GROUPS beside core judge leaks limits)
 target_sources(heap_tests PRIVATE daemon/helpers.cpp sinks/receiver.cpp)
 add_dependencies(heap_tests eventpiped)

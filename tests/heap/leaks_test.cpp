@@ -1,6 +1,7 @@
 // What `heap` and `report` say of real heaps.
 #include <regex>
 
+#include "analysis/findings/analyze.hpp"
 #include "tests/heap/helpers.hpp"
 
 namespace ep::test {
@@ -47,7 +48,7 @@ TEST_CASE("leaks of each shape are named, with exact counts and their holders", 
 
   CHECK(path_to(heap, "System.Byte[]") == "static: Orders > List<Order> > Target.Order > byte[]");
   CHECK(path_to(heap, "Target.Session") ==
-        "static: Sessions > ConcurrentDictionary<int, Target.Session> > Target.Session");
+        "static: Sessions > ConcurrentDictionary<int, Session> > Target.Session");
   CHECK(path_to(heap, "Target.Subscriber") ==
         "static: Prices > Target.Publisher > EventHandler > Target.Subscriber");
   CHECK(path_to(heap, "Target.Link") == "static: Chain > Target.Link");
@@ -64,7 +65,7 @@ TEST_CASE("leaks of each shape are named, with exact counts and their holders", 
   CHECK_CONTAINS(text_of("event_handler_leak"), "2,000 Target.Subscriber objects");
   CHECK_CONTAINS(text_of("undisposed_timers"), "1,500 Target.Poller objects");
   CHECK_CONTAINS(text_of("finalizer_queue"), "1,200 Target.Unfinalized objects");
-  CHECK_CONTAINS(text_of("pinned_heap"), "mostly Int16[]");
+  CHECK_CONTAINS(text_of("pinned_heap"), "mostly short[]");
   CHECK(heap.at("findings").size() == 5);
 }
 
@@ -103,6 +104,39 @@ TEST_CASE("a baseline shows what grew, and a large collection that stays the sam
     CHECK(finding_in(report, "static_collection").at("culprit") == "Target.Session");
     CHECK(report.at("gc").at("collections") == 0);
   }
+}
+
+TEST_CASE("growing memory is blamed on what grew between two snapshots, and asks for one if there is none",
+          "[leaks]") {
+  if (!require_runtime()) return;
+  const Daemon no_daemon("", {.start = false});
+  Target target({.tmpdir = no_daemon.tmpdir()});
+  const std::string folder = no_daemon.folder().shared_folder("snapshots");
+  for (const std::string leak : {"leak-list", "leak-map"}) {
+    target.command(leak + (leak == "leak-list" ? " count=9000" : " count=3000"));
+    REQUIRE(no_daemon.command({"heap", "-o", fmt::format("{}/{}.nettrace", folder, leak)}).status == 0);
+  }
+  const auto traces = analysis::find_traces({folder});
+  REQUIRE(traces);
+  report::Aggregates process = report::aggregate(*traces, {})->at(0);
+
+  // Two minutes of growth are made up, as a test cannot wait for them.
+  process.start = process.end - 2 * minute;
+  for (Nanos at = 0; at <= 120; ++at) {
+    process.history.heap_after_gc.add(process.start + at * second, static_cast<double>((20 + at) << 20));
+    process.history.collections.add(process.start + at * second, 1);
+  }
+  const auto growth = [&] {
+    const report::Findings findings = report::diagnose(process).findings;
+    const auto found = std::ranges::find(findings, "memory_growth", &report::Finding::kind);
+    REQUIRE(found != findings.end());
+    return *found;
+  };
+  CHECK(growth().culprit == "Target.Session");
+  CHECK_CONTAINS(growth().text, "3,000 Target.Session objects");
+  CHECK_CONTAINS(growth().text, "held by static Sessions > ConcurrentDictionary<int, Session>.");
+  process.heap = nullptr;
+  CHECK(growth().next == fmt::format("eventpiped heap -p {}", target.pid()));
 }
 
 TEST_CASE("dotnet-gcdump reads our file, and counts the same in it and in a snapshot of its own", "[judge]") {

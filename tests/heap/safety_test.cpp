@@ -1,5 +1,6 @@
 // What a heap snapshot does to the app and to other recordings, and how it fails.
 #include "tests/heap/helpers.hpp"
+#include "tests/support/memory_cgroup.hpp"
 
 namespace ep::test {
 
@@ -87,6 +88,82 @@ TEST_CASE("near its memory limit an app is refused with the figures, and lives t
   CHECK(json_at(cut.output, "/types") == "[]");
   CHECK(!exists(daemon.folder() / "cut.nettrace"));
   CHECK(target.exit() == 0);
+}
+
+TEST_CASE("an app near a real cgroup's limit lives through a snapshot that would not fit", "[limits]") {
+  const int runtime = GENERATE(8, 10, 11);
+  CAPTURE(runtime);
+  if (!require_runtime(runtime)) return;
+  const MemoryCgroup cgroup("1G");
+  if (!cgroup.is_usable()) return;
+  const Daemon no_daemon("", {.start = false});
+  Target target({.runtime = runtime, .tmpdir = no_daemon.tmpdir(), .launcher = cgroup.launcher()});
+  // The snapshot of these takes 84 MB.
+  target.command("leak-chain count=1500000 both=true");
+  target.command("gc");
+  cgroup.leave_spare(40'000'000);
+  if (runtime == 11) {
+    CHECK(type_in(json_of(no_daemon, {"heap"}), "Target.Link").at("count") == 1'500'000);
+  } else {
+    CHECK_CONTAINS(no_daemon.command({"heap"}).errors, "too little memory to spare");
+    CHECK_CONTAINS(no_daemon.command({"heap", "--force"}).errors, "incomplete: it did not fit");
+  }
+  target.command("gc");
+  CHECK(target.exit() == 0);
+}
+
+TEST_CASE("a snapshot's pause fires no trigger and is no finding, but the app's own pause is", "[beside]") {
+  const int runtime = GENERATE(8, 11);
+  CAPTURE(runtime);
+  if (!require_runtime(runtime)) return;
+  Daemon daemon(
+      policy_file(
+          "  watch: {presets: [gc, counters], interval: 200ms, sinks: [disk]}\n"
+          "  idle: {presets: [gc], start: trigger, duration: 1s, sinks: [disk]}\n",
+          "",
+          "triggers:\n"
+          "  pause: {when: {metric: dotnet.gc.pause.duration, above: 1us}, start: idle, cooldown: 1ms}\n"),
+      {.start = false});
+  // Without background collections, none is under way when the recording begins.
+  Target target(
+      {.runtime = runtime, .tmpdir = daemon.tmpdir(), .environment = {{"DOTNET_gcConcurrent", "0"}}});
+  target.command("leak-chain count=300000");
+  target.command("gc");
+  daemon.start();
+  daemon.wait_for_events("watch", 1);
+  REQUIRE(daemon.command({"heap"}).status == 0);
+  daemon.wait_for_events("watch", daemon.wait_for("watch").events + 100);
+  const auto firings = [](const DaemonStatus& status) { return json_at(status.json, "/triggers/0/fired"); };
+  CHECK(firings(daemon.status()) == "0");
+  const nlohmann::json report = report_of({daemon.traces()});
+  CHECK(report.at("findings").empty());
+  CHECK(report.at("gc").at("pause_ms").at("count") == 0);
+
+  target.command("gc");
+  daemon.wait_for_status([&](const DaemonStatus& status) { return firings(status) == "1"; });
+}
+
+TEST_CASE("two triggers together take one snapshot within their cooldown", "[beside]") {
+  if (!require_runtime()) return;
+  Daemon daemon(
+      policy_file("  watch: {presets: [gc, exceptions], sinks: [disk]}\n"
+                  "  big: {snapshot: heap, start: trigger, sinks: [disk]}\n",
+                  "",
+                  "triggers:\n"
+                  "  thrown: {when: {exception: '*'}, start: big}\n"
+                  "  pause: {when: {metric: dotnet.gc.pause.duration, above: 1us}, start: big}\n"));
+  Target target({.tmpdir = daemon.tmpdir()});
+  daemon.wait_for("watch");
+  target.command("throw");
+  REQUIRE(wait_until([&] { return daemon.files("big").size() == 1; }));
+  daemon.wait_for("big", "done");
+  target.command("gc");
+  daemon.wait_for_log(
+      "trigger pause: policy big is not started, as it has paused the app within the cooldown");
+  CHECK(occurrences(daemon.log(), "a heap snapshot may pause it") == 1);
+  // A person can still ask for one.
+  CHECK(daemon.command({"start", "big", "--wait"}).status == 0);
+  CHECK(daemon.files("big").size() == 2);
 }
 
 TEST_CASE("a policy's cut snapshot fails, and its report says so", "[limits]") {

@@ -1,11 +1,12 @@
 #include "tests/support/memory_cgroup.hpp"
 
+#include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <fstream>
 
-#include "base/text.hpp"
+#include "tests/catch.hpp"
 
 namespace ep::test {
 
@@ -19,13 +20,23 @@ MemoryCgroup::MemoryCgroup(std::string_view limit) {
     is_version_1_ = true;
   }
   folder_ = fmt::format("{}/eventpiped-test-{}", parent, getpid());
-  const std::string file = folder_ + (is_version_1_ ? "/memory.limit_in_bytes" : "/memory.max");
-  is_made_ = mkdir(folder_.c_str(), 0755) == 0 && exists(file) && std::ofstream(file) << limit << std::flush;
+  is_made_ = mkdir(folder_.c_str(), 0755) == 0 && set_limit(limit);
 }
 
 MemoryCgroup::~MemoryCgroup() {
   // A killed process takes a moment to leave.
   std::ignore = wait_until([&] { return rmdir(folder_.c_str()) == 0 || errno != EBUSY; }, 5 * second);
+}
+
+bool MemoryCgroup::set_limit(std::string_view limit) const {
+  const std::string file = folder_ + (is_version_1_ ? "/memory.limit_in_bytes" : "/memory.max");
+  return exists(file) && std::ofstream(file) << limit << std::flush;
+}
+
+bool MemoryCgroup::is_usable() const {
+  if (is_made_ && lines_of(read_text("/proc/swaps")).size() <= 1) return true;
+  WARN("skipped: this needs a cgroup with a memory limit, and no swap");
+  return false;
 }
 
 Arguments MemoryCgroup::launcher() const {
@@ -35,6 +46,13 @@ Arguments MemoryCgroup::launcher() const {
 bool MemoryCgroup::has_killed() const {
   return !contains(read_text(folder_ + (is_version_1_ ? "/memory.oom_control" : "/memory.events")),
                    "\noom_kill 0\n");
+}
+
+void MemoryCgroup::leave_spare(uint64_t bytes) const {
+  const std::string used =
+      read_text(folder_ + (is_version_1_ ? "/memory.usage_in_bytes" : "/memory.current"));
+  if (!set_limit(std::to_string(std::stoull(used) + bytes)))
+    throw std::runtime_error("could not lower the limit");
 }
 
 }  // namespace ep::test

@@ -107,10 +107,7 @@ TEST_CASE("an app that is stopped together with the daemon has not crashed", "[e
 TEST_CASE("a kill at a real cgroup's limit is named as one", "[endings]") {
   if (!require_runtime() || !require_root()) return;
   const MemoryCgroup cgroup("96M");
-  if (!cgroup.is_made() || lines_of(read_text("/proc/swaps")).size() > 1) {
-    WARN("skipped: this needs a cgroup with a memory limit, and no swap");
-    return;
-  }
+  if (!cgroup.is_usable()) return;
   Daemon daemon(ending_policy);
   EndingApp app({.tmpdir = daemon.tmpdir(), .launcher = cgroup.launcher()}, "threads", "oom");
   const Json finding = report_of_ending(daemon, app)["findings"].at(0);

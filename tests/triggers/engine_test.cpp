@@ -1,5 +1,6 @@
 #include "daemon/triggers/engine.hpp"
 
+#include "analysis/events/heap_events.hpp"
 #include "config/load.hpp"
 #include "daemon/triggers/limiter.hpp"
 #include "daemon/triggers/watch.hpp"
@@ -76,6 +77,24 @@ TEST_CASE("a threshold on a histogram tests each observation") {
       .at(2300)
       .lock_wait(90);
   CHECK(met_by("{metric: dotnet.monitor.lock_wait.duration, above: 50ms, for: 1s}", events).size() == 1);
+}
+
+TEST_CASE("what spans our own pause is not held against the app") {
+  Events events;
+  // The app stood still at 1 s, and ran again at 1.9 s.
+  const auto paused = [&]() -> Events& {
+    const nettrace::EncodedEvent mark = analysis::encode(analysis::OwnPause{}, 0);
+    return events.at(2000).add(
+        {nettrace::own_provider, mark.type->id, "OwnPause", 0, "i64 WithinNsAgo, i64 EndedNsAgo"}, second,
+        100 * millisecond);
+  };
+  const std::string long_wait = "{metric: dotnet.monitor.lock_wait.duration, above: 500ms}";
+  CHECK(met_by(long_wait, paused().lock_wait(1500)).empty());
+  CHECK(met_by(long_wait, paused().at(2900).lock_wait(2400)) ==
+        Reasons{"dotnet.monitor.lock_wait.duration was 1s, above 500ms"});
+  const std::string many_throws = "{metric: dotnet.exceptions, above: 100}";
+  CHECK(met_by(many_throws, paused().increase("exception-count", 900, 2)).empty());
+  CHECK(met_by(many_throws, paused().at(3000).increase("exception-count", 900)).size() == 1);
 }
 
 TEST_CASE("a counter is tested as a rate, over the interval in its payload") {
