@@ -10,6 +10,7 @@ namespace ep {
 // clang-format off
 inline constexpr auto finding_kinds = std::to_array<std::string_view>({
     "abnormal_exit", "allocation_storm", "assembly_leak", "blocked_finalizer", "cpu_spike", "cpu_throttling",
+    "connection_pool",
     "deadlock", "descriptor_leak", "error_burst", "event_handler_leak", "exception_storm", "finalizer_queue",
     "forced_gc", "fragmented_heap", "growing_collection", "hang", "hot_lock", "jit_outlier",
     "large_object_churn", "long_gc_pause", "lost_events", "memory_growth", "n_plus_one", "oom_kill",

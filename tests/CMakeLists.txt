@@ -47,9 +47,9 @@ eventpiped_tests(daemon_units ep_daemon test_support)
 eventpiped_tests(budget ep_recording ep_metrics test_support nlohmann_json::nlohmann_json GROUPS storms)
 target_sources(budget_tests PRIVATE daemon/helpers.cpp report/helpers.cpp)
 add_dependencies(budget_tests eventpiped)
-eventpiped_tests(requests ep_requests test_support nlohmann_json::nlohmann_json
-  GROUPS causes headers logs sampled unlogged)
-target_sources(requests_tests PRIVATE daemon/helpers.cpp report/helpers.cpp report/made_trace.cpp)
+eventpiped_tests(requests ep_requests test_support OpenSSL::SSL nlohmann_json::nlohmann_json
+  GROUPS causes gateway headers logs parts pool sampled unlogged)
+target_sources(requests_tests PRIVATE daemon/helpers.cpp report/helpers.cpp report/made_trace.cpp sinks/receiver.cpp)
 add_dependencies(requests_tests eventpiped)
 eventpiped_tests(ipc ep_ipc)
 eventpiped_tests(cpu test_support nlohmann_json::nlohmann_json

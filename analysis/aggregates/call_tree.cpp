@@ -80,6 +80,7 @@ void CallTree::describe_managed(Node& node) const {
   if (is_app || is_entry || (!node.site_is_app && !is_mechanism(text))) node.site = node.name;
   node.site_is_app = node.site_is_app || is_app;
   node.in_work_item = node.in_work_item || text.starts_with("System.Threading.ThreadPoolWorkQueue.Dispatch");
+  node.in_web_server = node.in_web_server || (text.starts_with("Microsoft.AspNetCore.Server.Kestrel.") && text.find("<ProcessRequests>") != std::string::npos);
   node.in_runtime = false;
   // A stub does the work of the method that has called it.
   if (text.find("IL_STUB") == std::string::npos) node.work = work_asked_by(text);

@@ -46,6 +46,7 @@ class CallTree {
     bool waits = true;  // whether a thread that is sampled here is blocked
     bool waits_outside_managed_code = true;
     bool in_work_item = false;     // of the thread pool
+    bool in_web_server = false;    // Kestrel's loop over a connection's requests has called it
     bool throws_captured = false;  // an exception that is thrown here comes from an await
     bool is_cut = false;           // its outermost frames are missing
   };

@@ -12,6 +12,8 @@ struct Interval {
   Timestamp start = 0;
   Nanos length = 0;
   uint64_t thread = 0;
+
+  Timestamp end() const { return start + length; }
 };
 
 // Lengths of time. Count, total, minimum and maximum are exact; percentiles are within 2%.

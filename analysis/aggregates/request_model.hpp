@@ -7,6 +7,24 @@
 
 namespace ep::report {
 
+// What a request spends time on outside its calls.
+enum class RequestPart : uint8_t { cpu, locks, gc, pool };
+struct RequestPartName {
+  std::string_view key;
+  std::string_view label;
+  std::string_view predicate;  // follows "90% of it"
+};
+constexpr auto request_part_names = std::to_array<RequestPartName>({
+    {"cpu_share", "CPU", "runs on the CPU"},
+    {"lock_share", "locks", "waits for locks"},
+    {"gc_share", "GC pauses", "is GC pauses"},
+    {"pool_share", "waiting for the thread pool", "waits for the thread pool"},
+});
+constexpr size_t request_part_count = request_part_names.size();
+constexpr size_t index_of(RequestPart part) {
+  return static_cast<size_t>(part);
+}
+
 // One route's calls to one target. Tracks have a point for each second in which a request ended.
 struct RouteCalls {
   analysis::Call::Kind kind = analysis::Call::Kind::http;
@@ -48,7 +66,9 @@ struct Route {
   std::string name;
   Distribution duration;
   uint64_t errors = 0;
-  Nanos remainder = 0;  // time in which no call was under way
+  // These add up to the time in which no call was under way.
+  std::array<Track, request_part_count> parts;  // nanoseconds
+  Nanos remainder = 0;
   std::vector<RouteCalls> calls;
   std::vector<SlowRequest> slowest;
 
@@ -62,7 +82,16 @@ struct Route {
   std::vector<std::string> exception_stack;
 };
 
+// The exceptions by which a database driver says that its pool had no connection to give.
+struct PoolTimeouts {
+  Period period{never, 0};
+  std::string type;  // empty if there was none
+  std::string method;
+  std::vector<std::string> stack;
+};
+
 struct RequestSection {
+  PoolTimeouts pool_timeouts;
   std::vector<Route> routes;  // by their total time
   Nanos observed = 0;
   bool has_guessed_calls = false;  // without trace ids, a call goes to the first request to end around it

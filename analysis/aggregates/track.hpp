@@ -31,6 +31,9 @@ class Track {
   void add(Timestamp time, double amount);
   void average(Timestamp time, double value);
   void lower(Timestamp time, double level);
+  void scale(double factor) {
+    for (Point& point : points_) point.value *= factor;
+  }
 
   Nanos step() const { return step_; }
   const std::vector<Point>& points() const { return points_; }

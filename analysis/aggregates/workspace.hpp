@@ -3,6 +3,7 @@
 #include <map>
 
 #include "analysis/aggregates/lock_owners.hpp"
+#include "analysis/aggregates/recent_work.hpp"
 #include "analysis/aggregates/threads.hpp"
 #include "analysis/aggregates/timeline.hpp"
 #include "analysis/events/compilations.hpp"
@@ -27,6 +28,7 @@ struct Workspace {
   Threads threads{result.start, result.end};
   TimelineBuilder timeline;
   LockOwners lock_owners;
+  RecentWork recent_work;
   FileCompilations compilations;  // under way
   StackTimes recorded_waits;      // by their events
   StackTimes sampled_waits;       // by wall-time samples

@@ -8,6 +8,7 @@ namespace {
 constexpr uint32_t request_event_id = 45;
 constexpr uint32_t call_event_id = 46;
 constexpr uint32_t log_event_id = 47;
+constexpr auto call_kind_names = std::to_array<std::string_view>({"http", "db", "connection"});
 
 nettrace::TypePtr request_event_type(uint32_t id, std::string_view name, std::string_view layout) {
   return nettrace::make_event_type(
@@ -21,7 +22,7 @@ Nanos read_duration(Cursor& in) {
 }  // namespace
 
 std::string_view name_of(Call::Kind kind) {
-  return kind == Call::Kind::http ? "http" : "db";
+  return call_kind_names.at(static_cast<size_t>(kind));
 }
 
 bool is_request(const nettrace::EventType& type) {
@@ -38,36 +39,40 @@ bool is_log_record(const nettrace::EventType& type) {
 
 nettrace::EncodedEvent encode(const Request& request) {
   static const nettrace::TypePtr type =
-      request_event_type(request_event_id, "Request", "text Route, u32 Status, i64 DurationNs, text TraceId");
+      request_event_type(request_event_id, "Request", "text Route, u32 Status, i64 DurationNs, text TraceId, u64 StartThread, i64 StartThreadNs");
   nettrace::EncodedEvent event{type, {}};
   put_text16z(event.payload, request.route);
   put<uint32_t>(event.payload, request.status);
   put<Nanos>(event.payload, request.duration);
   put_text16z(event.payload, request.trace_id);
+  put<uint64_t>(event.payload, request.start_thread);
+  put<Nanos>(event.payload, request.start_thread_for);
   return event;
 }
 
 Request decode_request(const nettrace::Event& event) {
   Cursor in(event.payload);
-  return {in.text16z(), in.u32(), read_duration(in), in.text16z()};
+  return {in.text16z(), in.u32(), read_duration(in), in.text16z(), in.read<uint64_t>(), read_duration(in)};
 }
 
 nettrace::EncodedEvent encode(const Call& call) {
   static const nettrace::TypePtr type = request_event_type(
-      call_event_id, "Call", "text Kind, text Target, i64 DurationNs, bool Failed, text TraceId");
+      call_event_id, "Call", "text Kind, text Target, i64 DurationNs, bool Failed, text TraceId, bool TookOverConnection");
   nettrace::EncodedEvent event{type, {}};
   put_text16z(event.payload, name_of(call.kind));
   put_text16z(event.payload, call.target);
   put<Nanos>(event.payload, call.duration);
   put<uint32_t>(event.payload, call.failed ? 1 : 0);
   put_text16z(event.payload, call.trace_id);
+  put<uint32_t>(event.payload, call.took_over_connection ? 1 : 0);
   return event;
 }
 
 Call decode_call(const nettrace::Event& event) {
   Cursor in(event.payload);
-  const Call::Kind kind = in.text16z() == name_of(Call::Kind::db) ? Call::Kind::db : Call::Kind::http;
-  return {kind, in.text16z(), read_duration(in), in.u32() != 0, in.text16z()};
+  const auto index = static_cast<size_t>(std::ranges::find(call_kind_names, in.text16z()) - call_kind_names.data());
+  const auto kind = static_cast<Call::Kind>(index % call_kind_names.size());
+  return {kind, in.text16z(), read_duration(in), in.u32() != 0, in.text16z(), in.u32() != 0};
 }
 
 nettrace::EncodedEvent encode(const LogRecord& record) {

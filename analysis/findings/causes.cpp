@@ -40,6 +40,7 @@ constexpr auto causalities = std::to_array<Causality>({
     {"long_gc_pause", "long GC pauses", "", ""},
     {"slow_suspension", "slow suspensions", "", ""},
     {"jit_outlier", "slow compilations", "", ""},
+    {"connection_pool", "", "", "error_burst slow_dependency slow_route"},
     {"n_plus_one", "", "", "slow_dependency slow_route"},
     {"error_burst", "failed requests", "", ""},
     {"slow_dependency", "slow calls", "", ""},

@@ -176,7 +176,7 @@ constexpr auto topics = std::to_array<Topic>({
     {"locks", "deadlock hot_lock", doubt_locks},
     {"thread pool", "thread_pool_starvation", doubt_pool},
     {"exceptions", "exception_storm", doubt_exceptions},
-    {"requests", "slow_route slow_dependency n_plus_one error_burst", doubt_requests},
+    {"requests", "slow_route slow_dependency n_plus_one error_burst connection_pool", doubt_requests},
     {"compilations", "jit_outlier", doubt_jit},
     {"finalizer", "blocked_finalizer", doubt_finalizer},
     {"other hangs", "hang", doubt_hangs},

@@ -136,7 +136,9 @@ bool Extractor::observe_once(const nettrace::Event& event, const Observe& out) {
     case Kind::metrics:
       return payload_.read(event) && meters_.observe(event, payload_, out);
     default:
-      if (gives_request_metric(*event.type, {})) out(observe_request_event(event));
+      if (gives_request_metric(*event.type, {})) {
+        if (const auto observation = observe_request_event(event)) out(*observation);
+      }
       observe_suspension(event, out);
       return true;
   }

@@ -30,7 +30,8 @@ std::string operation_of(std::string_view statement) {
   return operation;
 }
 
-Observation observe_call(const analysis::Call& call, Timestamp time) {
+std::optional<Observation> observe_call(const analysis::Call& call, Timestamp time) {
+  if (call.kind == analysis::Call::Kind::connection) return std::nullopt;
   Labels labels;
   if (call.failed) labels.emplace_back(exception_label, "_OTHER");
   if (call.kind == analysis::Call::Kind::db) {
@@ -53,7 +54,7 @@ bool gives_request_metric(const nettrace::EventType& type, std::string_view metr
          (metric.empty() || metric == client_duration || metric == database_duration);
 }
 
-Observation observe_request_event(const nettrace::Event& event) {
+std::optional<Observation> observe_request_event(const nettrace::Event& event) {
   if (analysis::is_call(*event.type)) return observe_call(analysis::decode_call(event), event.time);
   const analysis::Request request = analysis::decode_request(event);
   const size_t space = request.route.find(' ');

@@ -374,6 +374,8 @@ class JsonView {
               {"errors", served.errors},
               {"per_second", short_number(requests / std::max(ratio(observed, second), 1.0))},
               {"remainder_share", short_number(static_cast<double>(served.remainder) / total)}};
+    for (size_t part = 0; part < request_part_count; ++part)
+      json[std::string(request_part_names.at(part).key)] = short_number(served.parts.at(part).sum() / total);
     json["calls"] = rows(served.calls, [&](const RouteCalls& calls) {
       return Json{{"kind", name_of(calls.kind)},
                   {"target", calls.target},

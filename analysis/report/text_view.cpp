@@ -150,8 +150,13 @@ class TextView {
       const auto total = static_cast<double>(std::max<Nanos>(route.duration.total(), 1));
       for (const RouteCalls& calls : top(route.calls, 3))
         spread(calls.duration, fmt::format("  {} {}", percent(calls.waited.sum() / total), calls.target));
-      if (!route.calls.empty())
-        line("{:73}  {} outside any call", "", percent(static_cast<double>(route.remainder) / total));
+      std::string parts;
+      for (size_t part = 0; part < request_part_count; ++part) {
+        const double share = route.parts.at(part).sum() / total;
+        if (share >= 0.005) parts += fmt::format("{} {}, ", percent(share), request_part_names.at(part).label);
+      }
+      if (!route.calls.empty() || !parts.empty())
+        line("{:73}  {}{} unexplained", "", parts, percent(static_cast<double>(route.remainder) / total));
     }
     for (const Route& route : top(one.requests.routes, 3))
       waterfall(route.name, route.slowest.front(), one.start);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <map>
+#include <utility>
 
 #include "analysis/requests/statements.hpp"
 #include "base/text.hpp"
@@ -24,6 +25,30 @@ std::string_view tag_value(std::string_view tags, std::string_view key) {
   if (at == std::string_view::npos) return {};
   tags.remove_prefix(at + start.size());
   return tags.substr(0, std::min(tags.find("],["), tags.size() - 1));
+}
+
+// gRPC answers 200 and tells its own status in the Activity's tags. With these equivalents, the codes that
+// are the server's fault are 500 or more.
+std::optional<uint32_t> grpc_status_as_http(std::string_view tags) {
+  constexpr auto by_code = std::to_array<uint32_t>(
+      {200, 499, 500, 400, 504, 404, 409, 403, 429, 400, 409, 400, 501, 500, 503, 500, 401});
+  const std::string_view digits = tag_value(tags, "grpc.status_code");
+  size_t code = 0;
+  if (std::from_chars(digits.begin(), digits.end(), code).ec != std::errc()) return std::nullopt;
+  return code < by_code.size() ? by_code.at(code) : 500;
+}
+
+// The ends of the older entries fell between two windows, or were lost.
+template <typename Map>
+void make_room_in(Map& begun, Timestamp now) {
+  if (begun.size() < max_begun) return;
+  std::erase_if(begun, [&](const auto& entry) { return entry.second.time < now - 10 * second; });
+  if (begun.size() >= max_begun / 2) begun.clear();
+}
+
+// A pool that has an idle connection gives it at once.
+bool is_worth_keeping(const Call& call) {
+  return call.kind != Call::Kind::connection || call.failed || call.duration >= millisecond;
 }
 
 }  // namespace
@@ -88,14 +113,12 @@ std::optional<nettrace::EncodedEvent> RequestTranslator::translate(const nettrac
                                                                    Nanos utc_offset) {
   const Arguments arguments(event);
   if (arguments.is_named(".BeginRequest")) {
-    begin(arguments.id("id"), {event.time, {}});
-  } else if (arguments.is_named(".Http.Request")) {
-    // A call within an Activity tells of its start at its end.
-    if (arguments.id("trace").empty() && !calls_itself(arguments))
-      begin(arguments.id("id"), {event.time, arguments.host()});
+    begin_request(arguments.id("id"), event);
+  } else if (arguments.is_named(".Http.Request") || arguments.is_named("Before")) {
+    begin_call(arguments, event.time);
   } else if (arguments.is_named(".EndRequest") || arguments.is_named(".UnhandledException")) {
     if (const auto request = end_request(arguments, event.time, utc_offset)) return encode(*request);
-  } else if (const auto call = end_call(arguments, event.time)) {
+  } else if (const auto call = end_call(arguments, event.time); call && is_worth_keeping(*call)) {
     return encode(*call);
   }
   return std::nullopt;
@@ -108,13 +131,29 @@ bool RequestTranslator::calls_itself(const Arguments& arguments) const {
          (host == "127.0.0.1" || host == "localhost" || host == "[::1]");
 }
 
-void RequestTranslator::begin(const std::string& id, Begun begun) {
-  // The ends of the older ones fell between two windows, or were lost.
-  if (begun_.size() >= max_begun) {
-    std::erase_if(begun_, [&](const auto& entry) { return entry.second.time < begun.time - 10 * second; });
-    if (begun_.size() >= max_begun / 2) begun_.clear();
+void RequestTranslator::begin_request(const std::string& id, const nettrace::Event& event) {
+  make_room_in(requests_, event.time);
+  if (latest_requests_.size() >= max_begun) latest_requests_.clear();
+  const auto earlier = requests_.find(std::exchange(latest_requests_[event.thread], id));
+  if (earlier != requests_.end()) earlier->second.thread_left_at = event.time;
+  requests_[id] = {event.time, event.thread};
+}
+
+void RequestTranslator::begin_call(const Arguments& arguments, Timestamp time) {
+  Call call{.trace_id = arguments.id("trace")};
+  if (arguments.is_named(".WriteCommandBefore")) {
+    call.kind = Call::Kind::db;
+    call.target = without_literals(arguments.text("sql"));
+  } else if (arguments.is_named(".WriteConnectionOpenBefore")) {
+    call.kind = Call::Kind::connection;
+    call.target = connection_target;
+  } else {
+    // An HTTP call with an Activity tells of its start at its end.
+    if (call.trace_id.empty() ? calls_itself(arguments) : calls_have_activities_) return;
+    call.target = arguments.host();
   }
-  begun_[id] = std::move(begun);
+  make_room_in(calls_, time);
+  calls_[arguments.id("id")] = {time, std::move(call)};
 }
 
 std::optional<Request> RequestTranslator::end_request(const Arguments& arguments, Timestamp time,
@@ -122,8 +161,11 @@ std::optional<Request> RequestTranslator::end_request(const Arguments& arguments
   own_port_ = arguments.number("port");
   Request request{.status = static_cast<uint32_t>(std::min<int64_t>(arguments.number("status"), 999)),
                   .trace_id = arguments.id("trace")};
-  if (const auto begun = begun_.extract(arguments.id("id"))) {
-    request.duration = std::max<Nanos>(time - begun.mapped().time, 0);
+  if (const auto entry = requests_.extract(arguments.id("id"))) {
+    const BegunRequest& begun = entry.mapped();
+    request.duration = std::max<Nanos>(time - begun.time, 0);
+    request.start_thread = begun.thread;
+    request.start_thread_for = std::min(begun.thread_left_at, time) - begun.time;
   } else {
     const int64_t ticks = (time + utc_offset) / tick + ticks_before_1970 - arguments.number("start");
     if (ticks > longest_believable / tick) return std::nullopt;
@@ -133,33 +175,59 @@ std::optional<Request> RequestTranslator::end_request(const Arguments& arguments
   if (arguments.is_named(".UnhandledException") && request.status < client_went_away) request.status = 500;
   request.route = routes_.name(arguments.text("method"), arguments.text("path"), arguments.text("values"),
                                request.status);
+  if (request.status == 200) request.status = grpc_status_as_http(arguments.text("tags")).value_or(200);
   return request;
 }
 
 std::optional<Call> RequestTranslator::end_call(const Arguments& arguments, Timestamp time) {
   using enum Call::Kind;
   const std::string trace = arguments.id("trace");
-  if (arguments.is_named(".HttpRequestOut.Stop"))
+  if (arguments.is_named(".HttpRequestOut.Stop")) {
+    calls_have_activities_ = true;
     return Call{http, arguments.host(), arguments.duration(), arguments.call_failed(), trace};
-  if (arguments.is_named(".Http.Response")) {
-    const auto begun = begun_.extract(arguments.id("id"));
+  }
+  if (!arguments.text("id").empty()) {
+    auto begun = calls_.extract(arguments.id("id"));
     if (!begun) return std::nullopt;
-    return Call{http, begun.mapped().target, time - begun.mapped().time, arguments.call_failed(), {}};
+    Call& call = begun.mapped().call;
+    if (call.kind == http && calls_have_activities_ && !call.trace_id.empty()) return std::nullopt;
+    call.duration = time - begun.mapped().time;
+    call.failed = call.kind == http ? arguments.call_failed() : arguments.is_named("Error");
+    return std::move(call);
   }
-  if (arguments.is_named(".CommandExecuted") || arguments.is_named(".CommandError")) {
-    // Npgsql reports the same command itself.
-    if (arguments.text("command").starts_with("Npgsql.")) return std::nullopt;
-    return Call{db, without_literals(arguments.text("sql")), arguments.duration(),
-                arguments.is_named(".CommandError"), trace};
-  }
+  // The rest is from EF Core, or from Npgsql. EF Core repeats what these drivers report themselves.
+  const std::string_view driver = arguments.text("class");
+  if (driver.starts_with("Microsoft.Data.SqlClient.") || driver == "Npgsql.NpgsqlCommand")
+    return std::nullopt;
+  const bool failed = arguments.is_named("Error");
+  if (arguments.is_named(".CommandExecuted") || arguments.is_named(".CommandError"))
+    return Call{db, without_literals(arguments.text("sql")), arguments.duration(), failed, trace};
+  if (arguments.is_named(".ConnectionOpened") || arguments.is_named(".ConnectionError"))
+    return Call{connection, std::string(connection_target), arguments.duration(), failed, trace};
+  return end_npgsql_command(arguments, time);
+}
+
+std::optional<Call> RequestTranslator::end_npgsql_command(const Arguments& arguments, Timestamp time) {
   const std::string_view tags = arguments.text("tags");
   std::string_view sql = tag_value(tags, "db.query.text");
   if (sql.empty()) sql = tag_value(tags, "db.statement");
   if (sql.empty()) return std::nullopt;
   const bool failed = arguments.text("status") == "Error" || tag_value(tags, "otel.status_code") == "ERROR";
   // A command without a parent has a trace of its own, which no request shares.
-  return Call{db, without_literals(sql), arguments.duration(), failed,
-              arguments.id("parent").empty() ? "" : trace};
+  Call call{Call::Kind::db, without_literals(sql), arguments.duration(), failed,
+            arguments.id("parent").empty() ? "" : arguments.id("trace")};
+
+  // Npgsql does not report a wait for its pool. But a pool with room lets a connection rest between two
+  // users.
+  std::string_view id = tag_value(tags, "db.npgsql.connection_id");
+  if (id.empty()) id = tag_value(tags, "db.connection_id");
+  if (id.empty()) return call;
+  make_room_in(connections_, time);
+  const LastStatement last =
+      std::exchange(connections_[valid_utf8(id, max_id_bytes)], {time, call.duration, call.trace_id});
+  const Nanos rest = time - call.duration - last.time;
+  call.took_over_connection = last.trace_id != call.trace_id && std::abs(rest) < last.duration / 20;
+  return call;
 }
 
 }  // namespace ep::analysis

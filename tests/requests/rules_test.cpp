@@ -60,6 +60,71 @@ TEST_CASE("a route that got slow without a call says so") {
   CHECK(kinds_of(process_in({trace.save(folder / "own.nettrace")})) == "slow_route");
 }
 
+TEST_CASE("a route's time is divided among its call, a pause, a lock, the CPU and the rest") {
+  const TempDir folder;
+  const MadeTrace::Methods in_server{"Shop.Cart.Add", "Microsoft.AspNetCore.Server.Kestrel.Core.Internal.Http.HttpProtocol+<ProcessRequests>d__1.MoveNext"};
+  const auto at = [](Nanos milliseconds) { return second + milliseconds * millisecond; };
+  MadeTrace trace;
+  trace.add(analysis::encode(analysis::Request{"GET /earlier", 200, 0, "0"}), at(-1), 1);
+  // The request begins on thread 1, which begins another one after 200 ms.
+  trace.lock_start(at(10), 1, in_server);
+  trace.lock_stop(at(110), 1);
+  trace.cpu(at(120), 1, 10 * millisecond, in_server);
+  trace.cpu(at(210), 1, 10 * millisecond, in_server);
+  trace.collection(at(450), 0, 20 * millisecond);  // during the call
+  trace.add(analysis::encode(Call{Call::Kind::http, "a:1", 300 * millisecond, false, "1"}), at(500), 2);
+  trace.cpu(at(510), 2, 10 * millisecond, {"Shop.Cart.Parse"});
+  trace.collection(at(600), 0, 50 * millisecond);
+  trace.cpu(at(700), 2, 10 * millisecond, {"Shop.Cleaner.Run"});
+  trace.cpu(at(800), 3, 10 * millisecond, {"Shop.Cleaner.Run"});
+  trace.cpu(at(990), 3, 10 * millisecond, {"Shop.Cart.Render"});
+  trace.cpu(at(995), 4, 10 * millisecond, {"Shop.Cleaner.Run"});
+  trace.add(analysis::encode(analysis::Request{"GET /cart", 200, second, "1", 1, 200 * millisecond}), at(1000), 3);
+
+  const std::string path = trace.save(folder / "parts.nettrace");
+  const Json route = row_with(process_in({path})["requests"], "route", "GET /cart");
+  CHECK(route["calls"][0]["share"] == 0.3);
+  CHECK(route["lock_share"] == 0.1);
+  CHECK(route["gc_share"] == 0.05);
+  CHECK(route["cpu_share"] == 0.03);
+  CHECK(route["pool_share"] == 0);
+  CHECK(route["remainder_share"] == 0.52);
+  CHECK(contains(eventpiped({"report", path}).output, "% CPU, 10% locks, 5"));
+}
+
+TEST_CASE("a route that waits for the thread pool says so") {
+  const TempDir folder;
+  MadeTrace trace;
+  for (Nanos at = second; at < 31 * second; at += second) {
+    const bool is_troubled = at > 11 * second;
+    trace.counter(at, "threadpool-queue-length", is_troubled ? 30 : 0, "Mean");
+    trace.counter(at, "threadpool-completed-items-count", 100);
+    trace.add(analysis::encode(analysis::Request{"GET /a", 200, (is_troubled ? 400 : 10) * millisecond, ""}), at, 1);
+  }
+  CHECK(process_in({trace.save(folder / "pool.nettrace")})["findings"].at(0)["text"] ==
+        "GET /a went from 10ms to 400ms; about 75% of it waits for the thread pool.");
+}
+
+TEST_CASE("a pool is called exhausted only if requests wait for connections that they then get") {
+  const TempDir folder;
+  const auto findings = [&](const Call& call, int seconds) {
+    MadeTrace trace;
+    for (Nanos at = second; at < (1 + seconds) * second; at += second / 4) {
+      Call own = call;
+      own.trace_id = std::to_string(at);
+      trace.add(analysis::encode(own), at, 1);
+      trace.add(analysis::encode(analysis::Request{"GET /a", 200, 500 * millisecond, own.trace_id}), at, 1);
+    }
+    return kinds_of(process_in({trace.save(folder / "pool.nettrace")}));
+  };
+  const std::string target(analysis::connection_target);
+  CHECK(findings({Call::Kind::connection, target, 490 * millisecond}, 10) == "connection_pool");
+  CHECK(findings({Call::Kind::connection, target, 490 * millisecond}, 3).empty());
+  CHECK(findings({Call::Kind::connection, target, 490 * millisecond, true}, 10) == "slow_dependency");
+  CHECK(findings({Call::Kind::db, "SELECT ?", 50 * millisecond, false, "", true}, 10) == "connection_pool");
+  CHECK(findings({Call::Kind::db, "SELECT ?", 50 * millisecond}, 10).empty());
+}
+
 TEST_CASE("a baseline compares routes") {
   const TempDir folder;
   const Outcome outcome = eventpiped({"report", served(folder, 90 * millisecond, 90 * millisecond),

@@ -1,96 +1,14 @@
 // A real service, with a second one and a real database behind it.
-#include <pwd.h>
-#include <unistd.h>
-
 #include <csignal>
-#include <filesystem>
 
 #include "base/text.hpp"
-#include "tests/daemon/helpers.hpp"
-#include "tests/requests/storefront.hpp"
+#include "tests/requests/helpers.hpp"
 
 namespace ep::test {
-namespace {
-
-std::string postgres_folder() {
-  std::error_code ignored;
-  for (const auto& version : std::filesystem::directory_iterator("/usr/lib/postgresql", ignored)) {
-    if (std::filesystem::exists(version.path() / "bin/initdb")) return version.path() / "bin";
-  }
-  return "/usr/bin";
-}
-
-// It listens only on a socket in its own folder.
-class Postgres {
- public:
-  Postgres() : home_(folder_.shared_folder("postgres")) {
-    SpawnOptions options{.directory = home_};
-    if (const passwd* nobody = geteuid() == 0 ? getpwnam("nobody") : nullptr)
-      options.user = User{nobody->pw_uid, nobody->pw_gid};
-    const std::string tools = postgres_folder();
-    REQUIRE(run({tools + "/initdb", "-D", "data", "-U", "shop", "-A", "trust", "--no-sync", "--no-locale"},
-                options)
-                .status == 0);
-    server_ = std::make_unique<Subprocess>(
-        Arguments{tools + "/postgres", "-D", "data", "-k", home_, "-h", "", "-F"}, options);
-    REQUIRE(wait_until([&] { return contains(server_->errors(), "ready to accept"); }));
-  }
-
-  std::string argument() const {
-    return fmt::format("postgres=Host={};Username=shop;Database=shop;Application Name=connection-secret",
-                       home_);
-  }
-
- private:
-  TempDir folder_;
-  std::string home_;
-  std::unique_ptr<Subprocess> server_;
-};
-
-Json wait_for_report(const Daemon& daemon, const std::function<bool(const Json&)>& condition) {
-  Json process;
-  const bool holds = wait_until([&] {
-    sleep_for(second);  // a report takes CPU from the app
-    const Outcome outcome = eventpiped({"report", daemon.traces(), "--format", "json"});
-    if (outcome.status == 0) process = Json::parse(outcome.output)["processes"][0];
-    return outcome.status == 0 && condition(process);
-  });
-  INFO(process["findings"].dump(2) + process["requests"].dump(2));
-  REQUIRE(holds);
-  return process;
-}
-
-bool has_finding(const Json& process, const std::string& kind, const std::vector<std::string>& words) {
-  return std::ranges::any_of(process["findings"], [&](const Json& finding) {
-    const std::string text = finding["text"];
-    return finding["kind"] == kind &&
-           std::ranges::all_of(words, [&](const std::string& word) { return contains(text, word); });
-  });
-}
-
-void check_no_secret_in(const Daemon& daemon) {
-  const std::string lines = eventpiped({"convert", daemon.traces(), "--to", "jsonl"}).output;
-  for (const std::string_view line : split(lines, '\n')) {
-    // The command line and an exception's message are recorded as they are.
-    if (!contains(line, R"("event":"Process")") && !contains(line, "ExceptionThrown") &&
-        contains(line, "secret"))
-      FAIL(line);
-  }
-}
-
-// Sends requests until the recording has some, as its session may not be on yet.
-void wait_until_heard(const Daemon& daemon, Storefront& site, const std::string& policy) {
-  const int64_t before = daemon.wait_for(policy).events;
-  site.command("load /price 5");
-  daemon.wait_for_events(policy, before + 3);
-  site.command("stop");
-}
-
-}  // namespace
 
 TEST_CASE("a slow service, a slow statement, N+1 and errors are each named, and no secret is kept",
           "[causes]") {
-  if (!require_runtime() || !(exists(postgres_folder() + "/initdb") || skip("PostgreSQL is missing"))) return;
+  if (!require_runtime() || !require_postgres()) return;
   const Postgres database;
   Storefront upstream("", 10, {});
   Daemon daemon(policy_file(
@@ -133,6 +51,67 @@ TEST_CASE("a slow service, a slow statement, N+1 and errors are each named, and 
   check_no_secret_in(daemon);
 }
 
+TEST_CASE("a pool of connections that is too small, or that leaks, is named", "[pool]") {
+  const int runtime = GENERATE(6, 10);
+  if (!require_runtime(runtime) || !require_postgres()) return;
+  CAPTURE(runtime);
+  const Postgres database;
+  Daemon daemon(policy_file("  web: {presets: [requests, exceptions], stacks: true, sinks: [disk]}\n"));
+  Storefront site(daemon.tmpdir(), runtime,
+                  {"upstream=1", database.argument() + ";Maximum Pool Size=2;Timeout=60"});
+  wait_until_heard(daemon, site, "web");
+  if (runtime == 6) {
+    site.command("load /leak 10");
+    wait_for_report(daemon, [](const Json& process) {
+      return has_finding(process, "connection_pool",
+                         {"timed out with Npgsql.NpgsqlException in Program", "failed requests"});
+    });
+    return;
+  }
+  // Two connections serve under seven of these a second.
+  site.command("load /stock 8");
+  const Json process = wait_for_report(daemon, [](const Json& report) {
+    return has_finding(report, "connection_pool",
+                       {"GET /stock", "`SELECT pg_sleep(?), ?` keeps the connections busy"});
+  });
+  CHECK(kinds_of(process) == "connection_pool");
+  // EF Core measures the wait, which for Npgsql alone is inferred.
+  site.command("load /shelf 1");
+  wait_for_report(daemon, [](const Json& report) {
+    return std::ranges::any_of(report["requests"], [](const Json& route) {
+      return route["route"] == "GET /shelf" &&
+             row_with(route["calls"], "kind", "connection")["duration_ms"]["max"] > 100;
+    });
+  });
+  finish(daemon);
+  check_no_secret_in(daemon);
+}
+
+TEST_CASE("CPU time and waits for locks go to the routes that had them", "[parts]") {
+  if (!require_runtime()) return;
+  Daemon daemon(
+      policy_file("  web: {presets: [requests, contention], stacks: true, sinks: [disk]}\n"
+                  "  cpu: {cpu: true, budget: 50%, sinks: [disk]}\n"));
+  Storefront site(daemon.tmpdir(), 10, {});
+  daemon.wait_for("cpu");
+  wait_until_heard(daemon, site, "web");
+  for (const char* load : {"/first 3", "/last 3", "/queue 3", "/report 3"})
+    site.command(fmt::format("load {}", load));
+  daemon.wait_for_events("web", daemon.wait_for("web").events + 80);
+  site.command("stop");
+  finish(daemon);
+
+  const Json routes = process_in({daemon.traces()})["requests"];
+  INFO(routes.dump(2));
+  const auto share = [&](const char* route, const char* key) {
+    return row_with(routes, "route", route)[key].get<double>();
+  };
+  CHECK(share("GET /first", "cpu_share") > 2 * share("GET /report", "cpu_share"));
+  CHECK(share("GET /last", "cpu_share") > 2 * share("GET /report", "cpu_share"));
+  CHECK(share("GET /queue", "lock_share") > 0.25);
+  CHECK(share("GET /report", "remainder_share") > 0.75);
+}
+
 TEST_CASE("an app without logging is timed too, and EF Core's statements are seen on any database",
           "[unlogged]") {
   if (!require_runtime(8)) return;
@@ -157,7 +136,7 @@ TEST_CASE("an app without logging is timed too, and EF Core's statements are see
 
 TEST_CASE("the preset requests changes no header that the app sends", "[headers]") {
   const auto [runtime, logging] =
-      GENERATE(std::pair(8, "a=b"), std::pair(10, "logging=none"), std::pair(11, "a=b"));
+      GENERATE(std::pair(6, "a=b"), std::pair(8, "a=b"), std::pair(10, "logging=none"), std::pair(11, "a=b"));
   if (!require_runtime(runtime)) return;
   CAPTURE(runtime, logging);
   Storefront upstream("", runtime, {});
@@ -170,6 +149,10 @@ TEST_CASE("the preset requests changes no header that the app sends", "[headers]
   REQUIRE(wait_until([&] { return daemon.command({"start", "web"}).status == 0; }));
   wait_until_heard(daemon, site, "web");
   CHECK(headers() == untraced);
+  finish(daemon);
+  const Json relay = row_with(process_in({daemon.traces()})["requests"], "route", "GET /relay");
+  CHECK(relay["duration_ms"]["count"] == 3);
+  CHECK(row_with(relay["calls"], "target", "127.0.0.1:" + upstream.port())["per_request"] == 1);
 }
 
 TEST_CASE("requests are sampled under a budget, and give metrics and fire triggers", "[sampled]") {

@@ -109,6 +109,7 @@ void CpuCollector::on_sample(const nettrace::Event& event) {
   if (compiles && callee != Callee::assembly_loader) callee = Callee::jit;
   if (collects) callee = thread.forced_collection ? Callee::gc_collect : Callee::allocator;
   if (!in_lock) sites_.add(event.time, static_cast<double>(sample.weight), stack, callee);
+  if (!in_lock) work_.recent_work.add_sample(event.thread, event.time, sample.weight, leaf.in_web_server);
   const Interval stood_for{event.time - sample.weight, sample.weight};
   cpu.series.spread(stood_for);
   if (!thread.cpu_series.values().empty() || charted_threads_++ < max_charted_threads)

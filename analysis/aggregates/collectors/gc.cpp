@@ -93,6 +93,7 @@ void GcCollector::add_pause(const analysis::Pause& pause, uint64_t thread) {
     gc_.slowest_is_induced = is_induced_;
   }
   gc_.pause.add(whole);
+  work_.recent_work.add_pause(whole);
   if (pause.suspension) gc_.suspend.add({pause.start, suspension, thread});
   gc_.collect.add({pause.start + suspension, pause.length - suspension, thread});
   gc_.pause_series.spread(whole);

@@ -1,6 +1,7 @@
 #include <deque>
 
 #include "analysis/aggregates/collector.hpp"
+#include "analysis/aggregates/request_split.hpp"
 #include "analysis/events/log_arguments.hpp"
 #include "analysis/events/rethrows.hpp"
 
@@ -18,17 +19,31 @@ constexpr size_t max_steps_shown = 30;
 constexpr size_t max_logs_shown = 10;
 // A call's length and a request's length are measured by different clocks.
 constexpr Nanos clock_slack = 2 * millisecond;
+constexpr Nanos least_inferred_wait = 10 * millisecond;
 
-// The time in which at least one of them was under way.
-Nanos time_covered_by(std::vector<Interval> intervals, Timestamp from) {
-  std::ranges::sort(intervals, {}, &Interval::start);
-  Nanos total = 0;
-  for (const Interval& interval : intervals) {
-    const Timestamp end = interval.start + interval.length;
-    total += std::max<Nanos>(end - std::max(interval.start, from), 0);
-    from = std::max(from, end);
-  }
-  return total;
+// In the words of Npgsql, SqlClient and MySqlConnector.
+bool tells_of_empty_pool(Bytes message) {
+  static const auto phrases = [] {
+    std::array<Buffer, 3> all;
+    put_text16z(all[0], "connection pool has been exhausted");
+    put_text16z(all[1], "obtaining a connection from the pool");
+    put_text16z(all[2], "pooled connections are in use");
+    for (Buffer& phrase : all) phrase.resize(phrase.size() - 2);
+    return all;
+  }();
+  return std::ranges::any_of(phrases, [&](const Buffer& phrase) {
+    return as_text(message).find(as_text(phrase)) != std::string_view::npos;
+  });
+}
+
+// Estimates can add up to more than the time that there was.
+void take_parts_from_remainder(Route& route) {
+  const auto outside_calls = static_cast<double>(route.remainder);
+  double in_parts = 0;
+  for (const Track& part : route.parts) in_parts += part.sum();
+  route.remainder = static_cast<Nanos>(std::clamp(outside_calls - in_parts, 0.0, 9e18));
+  if (in_parts <= outside_calls) return;
+  for (Track& part : route.parts) part.scale(outside_calls / in_parts);
 }
 
 // What has ended, and waits for the end of its request. The oldest are forgotten.
@@ -68,7 +83,7 @@ class RequestCollector : public Collector {
 
   bool reads(const nettrace::EventType& type) const override {
     return analysis::is_request(type) || analysis::is_call(type) || analysis::is_log_record(type) ||
-           type.kind == nettrace::Kind::exception_thrown;
+           type.kind == nettrace::Kind::exception_thrown || metrics::RuntimeCounter::may_hold_one(type);
   }
   void observe(const nettrace::Event& event) override;
   void finish() override;
@@ -79,6 +94,7 @@ class RequestCollector : public Collector {
     NameId target;
     Interval interval;
     bool failed;
+    bool took_over_connection = false;
   };
   struct Throw {
     Timestamp time = 0;
@@ -95,7 +111,10 @@ class RequestCollector : public Collector {
   void on_request(const analysis::Request& request, const nettrace::Event& event);
   void on_log(const analysis::LogRecord& record, Timestamp time);
   void on_throw(const nettrace::Event& event);
+  void on_pool_timeout(const analysis::ExceptionThrown& thrown, const nettrace::Event& event);
+  void add_waits_for_connections(std::vector<EndedCall>& calls, const Interval& served);
   void add_calls(RouteState& state, const Interval& served, const std::vector<EndedCall>& calls);
+  void add_parts(Route& route, const analysis::Request& request, const Interval& served, const std::vector<EndedCall>& calls);
   SlowRequest waterfall(const analysis::Request& request, const Interval& served,
                         std::vector<EndedCall> calls);
   Route finished_route(NameId name, RouteState& state) const;
@@ -104,6 +123,7 @@ class RequestCollector : public Collector {
 
   Workspace& work_;
   Track empty_;
+  RequestSplitter splitter_{work_.recent_work};
   std::map<NameId, RouteState> routes_;
   Unclaimed<EndedCall> calls_;
   Unclaimed<LogLine> logs_;
@@ -115,21 +135,37 @@ class RequestCollector : public Collector {
 void RequestCollector::observe(const nettrace::Event& event) {
   if (analysis::is_request(*event.type)) return on_request(analysis::decode_request(event), event);
   if (analysis::is_log_record(*event.type)) return on_log(analysis::decode_log_record(event), event.time);
-  if (!analysis::is_call(*event.type)) return routes_.empty() ? void() : on_throw(event);
+  if (event.type->kind == nettrace::Kind::exception_thrown) return on_throw(event);
+  if (!analysis::is_call(*event.type)) return splitter_.observe_counter(event);
+  work_.recent_work.add_end_of_request_or_call(event.thread, event.time);
   const analysis::Call call = analysis::decode_call(event);
   const Interval interval{event.time - call.duration, call.duration, event.thread};
   calls_.add(call.trace_id, {interval.start},
-             {call.kind, work_.names.intern(call.target), interval, call.failed});
+             {call.kind, work_.names.intern(call.target), interval, call.failed, call.took_over_connection});
+}
+
+void RequestCollector::on_pool_timeout(const analysis::ExceptionThrown& thrown, const nettrace::Event& event) {
+  PoolTimeouts& timeouts = work_.result.requests.pool_timeouts;
+  timeouts.period = {std::min(timeouts.period.since, event.time), event.time + 1};
+  if (timeouts.type.empty()) timeouts.type = work_.names[work_.names.intern_utf16(thrown.type)];
+  if (!timeouts.method.empty()) return;
+  // The driver throws it on a stack of its own, and the app's await throws it again.
+  const StackId stack = work_.tree.intern(event, work_.reader.namer(), &work_.reader.file());
+  if (!work_.tree[stack].site_is_app) return;
+  timeouts.method = work_.names[work_.tree[stack].site];
+  timeouts.stack = work_.tree.frames(stack);
 }
 
 // An exception is thrown again at each await. The last throw is on the thread that ends the request, and the
 // first has the stack of its origin.
 void RequestCollector::on_throw(const nettrace::Event& event) {
+  const analysis::ExceptionThrown thrown = analysis::decode_exception(event);
+  if (tells_of_empty_pool(thrown.message)) on_pool_timeout(thrown, event);
+  if (routes_.empty()) return;
   if (std::max(first_stacks_.size(), last_throws_.size()) >= max_unclaimed) {
     first_stacks_.clear();
     last_throws_.clear();
   }
-  const analysis::ExceptionThrown thrown = analysis::decode_exception(event);
   const StackId stack = work_.tree.intern(event, work_.reader.namer(), &work_.reader.file());
   StackId& first = first_stacks_[analysis::RethrowDetector::hash_of(thrown)];
   if (first == 0 || !(thrown.marked_rethrown || work_.tree[stack].throws_captured)) first = stack;
@@ -158,7 +194,10 @@ void RequestCollector::on_request(const analysis::Request& request, const nettra
   RouteState& state =
       bounded_entry(routes_, work_.names.intern(request.route), Names::other, max_report_routes);
   Route& route = state.route;
-  if (route.duration.count() == 0) route.count = route.time = route.failures = empty_;
+  if (route.duration.count() == 0) {
+    route.count = route.time = route.failures = empty_;
+    route.parts.fill(empty_);
+  }
   route.duration.add(served, times);
   route.count.add(point_of(event.time), static_cast<double>(times));
   route.time.add(point_of(event.time), static_cast<double>(scaled(request.duration, times)));
@@ -172,8 +211,35 @@ void RequestCollector::on_request(const analysis::Request& request, const nettra
   const bool is_traced = !request.trace_id.empty();
   std::vector<EndedCall> calls = calls_.claim(request.trace_id, served.start - (is_traced ? clock_slack : 0));
   if (!is_traced && !calls.empty()) work_.result.requests.has_guessed_calls = true;
+  add_waits_for_connections(calls, served);
   add_calls(state, served, calls);
+  add_parts(route, request, served, calls);
+  work_.recent_work.add_end_of_request_or_call(event.thread, event.time);
   if (state.slowest.takes(served.length)) state.slowest.add(waterfall(request, served, std::move(calls)));
+}
+
+// A statement that got its connection the moment it was free has waited for it, since the call before.
+void RequestCollector::add_waits_for_connections(std::vector<EndedCall>& calls, const Interval& served) {
+  Timestamp idle_since = served.start;
+  for (size_t index = 0, recorded = calls.size(); index < recorded; ++index) {
+    const EndedCall call = calls[index];
+    const Interval wait{idle_since, call.interval.start - idle_since};
+    if (call.took_over_connection && wait.length >= least_inferred_wait)
+      calls.push_back({analysis::Call::Kind::connection, work_.names.intern(analysis::connection_target), wait, false});
+    idle_since = std::max(idle_since, call.interval.end());
+  }
+}
+
+void RequestCollector::add_parts(Route& route, const analysis::Request& request, const Interval& served,
+                                 const std::vector<EndedCall>& calls) {
+  std::vector<Interval> intervals(calls.size());
+  std::ranges::transform(calls, intervals.begin(), &EndedCall::interval);
+  const uint64_t times = work_.weight.events;
+  accumulate(route.remainder, scaled(std::max<Nanos>(served.length - time_covered_by(intervals, served.start), 0), times));
+  const RequestSplitter::Parts parts = splitter_.split(request, served, std::move(intervals));
+  for (size_t part = 0; part < request_part_count; ++part) {
+    if (parts.at(part) > 0) route.parts.at(part).add(point_of(served.end()), static_cast<double>(scaled(parts.at(part), times)));
+  }
 }
 
 void RequestCollector::add_calls(RouteState& state, const Interval& served,
@@ -181,8 +247,6 @@ void RequestCollector::add_calls(RouteState& state, const Interval& served,
   const uint64_t times = work_.weight.events;
   const Timestamp end = served.start + served.length;
   std::map<RouteCalls*, std::vector<Interval>> by_target;
-  std::vector<Interval> all;
-  all.reserve(calls.size());
   for (const EndedCall& call : calls) {
     RouteCalls& target =
         bounded_entry(state.calls, {call.kind, call.target}, {call.kind, Names::other}, max_targets_of_route);
@@ -190,7 +254,6 @@ void RequestCollector::add_calls(RouteState& state, const Interval& served,
     target.duration.add(call.interval, times);
     if (call.failed) target.errors += times;
     by_target[&target].push_back(call.interval);
-    all.push_back(call.interval);
   }
   for (const auto& [target, intervals] : by_target) {
     target->waited.add(point_of(end),
@@ -200,8 +263,6 @@ void RequestCollector::add_calls(RouteState& state, const Interval& served,
     target->repeated_calls += times * intervals.size();
     target->repeating = {std::min(target->repeating.since, std::max(served.start, work_.result.start)), end};
   }
-  const Nanos remainder = std::max<Nanos>(served.length - time_covered_by(std::move(all), served.start), 0);
-  accumulate(state.route.remainder, scaled(remainder, times));
 }
 
 SlowRequest RequestCollector::waterfall(const analysis::Request& request, const Interval& served,
@@ -219,6 +280,7 @@ SlowRequest RequestCollector::waterfall(const analysis::Request& request, const 
 Route RequestCollector::finished_route(NameId name, RouteState& state) const {
   Route route = std::move(state.route);
   route.name = work_.names[name];
+  take_parts_from_remainder(route);
   route.slowest = state.slowest.take_sorted();
   for (auto& [key, calls] : state.calls) {
     calls.kind = key.first;

@@ -207,6 +207,7 @@ void WaitCollector::end_wait(TimeCategory category, Thread& thread, Timestamp ti
     section.series.spread(interval);
   }
   work_.recorded_waits.add(wait->stack, total);
+  if (is_lock) work_.recent_work.add_lock_wait(interval, times, work_.tree[wait->stack].in_web_server);
   work_.add_span(category, interval, work_.names[method], times);
 }
 

@@ -54,15 +54,26 @@ void blame_call(Finding& finding, const Aggregates& process, const RouteCalls& c
   finding.text +=
       fmt::format("; {} of it waits for {}.", percent(std::min(share, 1.0)), describe_call(calls));
   finding.meaning = "The time passes outside this process, or in waiting for a connection.";
-  finding.advice = calls.kind == analysis::Call::Kind::db
-                       ? "Look at the statement's plan, and at locks and load in the database."
-                       : "Look at that service. A timeout on the call limits the damage.";
+  constexpr auto advice = std::to_array({"Look at that service. A timeout on the call limits the damage.",
+                                         "Look at the statement's plan, and at locks and load in the database.",
+                                         "Check that the database can be reached, and that it accepts more connections."});
+  finding.advice = advice.at(static_cast<size_t>(calls.kind));
   finding.next = read_next(process, "report", "--format html -o report.html");
   if (process.requests.has_guessed_calls) finding.confidence = Confidence::likely;
 }
 
+// Names the part of the route's own time that has half of the increase.
+std::string describe_own_time(const Route& route, const Episode& episode, double increase) {
+  for (size_t index = 0; index < request_part_count; ++index) {
+    const Track& part = route.parts.at(index);
+    if (per_request(route, part, episode.period) - per_request(route, part, episode.past) < increase / 2) continue;
+    const double share = part.sum(episode.period) / route.time.sum(episode.period);
+    return fmt::format("; about {} of it {}.", percent(std::min(share, 1.0)), request_part_names.at(index).predicate);
+  }
+  return "; no one HTTP call or SQL statement accounts for that.";
+}
+
 void blame_process(Finding& finding, const Aggregates& process) {
-  finding.text += "; no one HTTP call or SQL statement accounts for that.";
   finding.meaning = "The time goes on the app's own code, on waiting, or on calls that are not recorded.";
   finding.advice = "Look at where the threads stand while the route is slow.";
   finding.next = stacks_next(process);
@@ -100,6 +111,7 @@ std::optional<Finding> judge_route(const Aggregates& process, const Route& route
     return finding;
   }
   if (!rise || !got_slower) return std::nullopt;
+  finding.text += describe_own_time(route, *episode, during - before);
   blame_process(finding, process);
   return finding;
 }

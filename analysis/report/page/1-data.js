@@ -28,6 +28,7 @@
  * @typedef {{at_ms: number, ms: number, status: number, trace_id: string, call_count: number,
  *   calls: {target: string, at_ms: number, ms: number}[], logs: LogLine[]}} SlowRequest
  * @typedef {{route: string, duration_ms: Spread, errors: number, remainder_share: number, slowest: SlowRequest[],
+ *   cpu_share: number, lock_share: number, gc_share: number, pool_share: number,
  *   calls: {target: string, per_request: number, share: number, errors: number, duration_ms: Spread}[]}} Route
  * @typedef {[at: number, ms: number, thread: number, use: TimeCategory, label: number]} Span
  * @typedef {{

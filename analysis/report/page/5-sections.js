@@ -261,7 +261,9 @@ function routeDetail(route) {
       figures("failed", (call) => call.errors, grouped),
       ...spreadColumns((call) => call.duration_ms, (call) => call.target, "wait"),
     ]),
-    note(`${inPercent(route.remainder_share)} of the time is outside any call. The slowest requests:`),
+    note(`Outside calls: about ${inPercent(route.cpu_share)} CPU, ${inPercent(route.lock_share)} locks, ` +
+      `${inPercent(route.gc_share)} GC pauses and ${inPercent(route.pool_share)} waiting for the thread pool, as far as ` +
+      `those were recorded; ${inPercent(route.remainder_share)} is unexplained. The slowest requests:`),
     ...route.slowest.map(waterfall));
 }
 

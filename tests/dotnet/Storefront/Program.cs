@@ -34,7 +34,7 @@ site.Use(async (context, next) =>
 site.MapControllers();
 site.MapGet("/price", () => Task.Delay(settings["delay"]));
 site.MapGet("/headers", (HttpRequest request) =>
-    string.Join(',', request.Headers.Keys.Order()) + " " + request.Headers.TraceParent.ToString().Split('-').Last());
+    string.Join(',', request.Headers.Keys.OrderBy(key => key)) + " " + request.Headers.TraceParent.ToString().Split('-').Last());
 site.MapGet("/relay", () => onwards.GetStringAsync(upstream + "/headers"));
 site.MapGet("/report", () => Task.Delay(80));
 site.MapGet("/orders/{id}", async (int id, ILogger<Shelf> log) =>
@@ -43,11 +43,18 @@ site.MapGet("/orders/{id}", async (int id, ILogger<Shelf> log) =>
     await Task.WhenAll(onwards.GetAsync(upstream + "/price?key=query-secret"), onwards.GetAsync(upstream + "/price"));
     log.LogWarning("order {Order} of {Customer} is late", id, "Ada");
 });
+site.MapGet("/refund", (ILogger<Shelf> log) =>
+    log.LogError(42, new TimeoutException("planted"), "no refund of {Amount} to {Card}", 12, "card-secret"));
 site.MapGet("/checkout/{basket}", (string basket) => Till.Charge(settings["failing"] == 1));
 site.MapGet("/shelves", async () =>
 {
     await using var shelves = new Shelves(postgres);
     for (var id = 0; id < 25; id++) await shelves.All.FirstOrDefaultAsync(shelf => shelf.Id == id && shelf.Name != "literal-secret");
+});
+site.MapGet("/shelf", async () =>
+{
+    await using var shelves = new Shelves(postgres);
+    return await shelves.All.CountAsync();
 });
 site.MapGet("/stock", async () =>
 {
@@ -55,7 +62,17 @@ site.MapGet("/stock", async () =>
     await connection.OpenAsync();
     await new NpgsqlCommand("SELECT pg_sleep(0.3), 'literal-secret'", connection).ExecuteNonQueryAsync();
 });
-if (options.ContainsKey("upstream")) new Shelves(postgres).Database.EnsureCreated();
+var leaked = new ConcurrentBag<NpgsqlConnection>();
+site.MapGet("/leak", async () =>
+{
+    var connection = new NpgsqlConnection(postgres + ";Timeout=1");
+    leaked.Add(connection);
+    await connection.OpenAsync();
+});
+site.MapGet("/first", async () => { Till.Count(60); await Task.Delay(20); });
+site.MapGet("/last", async () => { await Task.Delay(20); Till.Count(60); });
+site.MapGet("/queue", () => Till.Queue());
+if (options.ContainsKey("upstream") && (postgres != null || Environment.Version.Major > 6)) new Shelves(postgres).Database.EnsureCreated();
 await site.StartAsync();
 
 var caller = new HttpClient(new SocketsHttpHandler { UseProxy = false, ActivityHeadersPropagator = null })
@@ -118,7 +135,9 @@ namespace Storefront
         protected override void OnConfiguring(DbContextOptionsBuilder options)
         {
             if (postgres != null) options.UseNpgsql(postgres);
+#if NET8_0_OR_GREATER
             else options.UseSqlite($"Data Source={Path.GetTempPath()}/shelves-{Environment.ProcessId}.db");
+#endif
         }
     }
 
@@ -126,6 +145,21 @@ namespace Storefront
     {
         [System.Runtime.CompilerServices.MethodImpl(System.Runtime.CompilerServices.MethodImplOptions.NoInlining)]
         public static string Charge(bool fails) => fails ? throw new TimeoutException("planted") : "paid";
+
+        public static void Count(int milliseconds)
+        {
+            for (var clock = Stopwatch.StartNew(); clock.ElapsedMilliseconds < milliseconds;) { }
+        }
+
+        // Waits for a lock that another thread holds for 100 ms.
+        public static void Queue()
+        {
+            var gate = new object();
+            var holder = new Thread(() => { lock (gate) Thread.Sleep(100); });
+            holder.Start();
+            while (holder.IsAlive && (holder.ThreadState & System.Threading.ThreadState.WaitSleepJoin) == 0) Thread.Sleep(1);
+            lock (gate) { }
+        }
     }
 
     [Route("api/v1/customers")]
