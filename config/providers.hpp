@@ -36,12 +36,13 @@ constexpr uint64_t jit = 0x10;
 constexpr uint64_t contention = 0x4000;
 constexpr uint64_t exception = 0x8000;
 constexpr uint64_t threading = 0x10000;
+constexpr uint64_t il_offsets = 0x20000;
 constexpr uint64_t force_collection = 0x800000;
 constexpr uint64_t tiering = 0x1000000000;
 constexpr uint64_t ready_to_run = 0x2000000000;
 constexpr uint64_t wait_handle = 0x40000000000;
 constexpr uint64_t allocation_sampling = 0x80000000000;
-constexpr uint64_t of_low_rate_events = gc | loader | jit | threading | tiering | ready_to_run;
+constexpr uint64_t of_low_rate_events = gc | loader | jit | threading | il_offsets | tiering | ready_to_run;
 // EventSource adds these to the keywords of each of its events.
 constexpr uint64_t event_source_session = 0xF00000000000;
 constexpr uint64_t all = ~uint64_t{0};

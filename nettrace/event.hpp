@@ -73,6 +73,7 @@ enum class Kind : uint8_t {
   jit_start,
   method_load,
   method_unload,
+  method_offsets,
   r2r_entry_point,
   module_load,
   assembly_load,
@@ -81,6 +82,7 @@ enum class Kind : uint8_t {
   runtime_information,
   // Its rundown.
   rundown_method,
+  rundown_offsets,
   rundown_module,
   rundown_other,
   sample,

@@ -9,6 +9,16 @@ namespace {
 constexpr size_t max_method_text_bytes = 1024;  // for each of type, name and signature
 constexpr size_t max_module_payload_bytes = 16384;
 
+// The rest of a module's payload, from its PDB's id on.
+Cursor at_pdb_id(Bytes payload) {
+  Cursor in(payload);
+  in.skip(24);  // its id, its assembly's, and flags
+  in.utf16z();  // its path
+  in.utf16z();  // that of a native image
+  in.skip(2);   // the runtime's instance
+  return in;
+}
+
 }  // namespace
 
 void Method::set_names(std::string_view type, std::string_view name, std::string_view signature) {
@@ -35,16 +45,17 @@ std::string_view Module::assembly_name() const {
 }
 
 std::string Module::pdb_build_path() const {
-  Cursor in(payload);
-  in.skip(24);   // its id, its assembly's, and flags
-  in.text16z();  // its path
-  in.text16z();  // that of a native image
-  in.skip(22);   // the runtime's instance, and the PDB's id and age
+  Cursor in = at_pdb_id(payload);
+  in.skip(20);  // the id and the age
   std::string pdb = in.text16z();
   return in.ok() ? pdb : "";
 }
 
-MethodPtr decode_method(const Event& event) {
+Guid Module::pdb_id() const {
+  return at_pdb_id(payload).read<Guid>();
+}
+
+std::shared_ptr<Method> decode_method(const Event& event) {
   Cursor in(event.payload);
   auto method = std::make_shared<Method>();
   method->id = in.u64();

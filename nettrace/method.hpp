@@ -1,7 +1,7 @@
 // Compiled code, as the runtime's method and module events describe it.
 #pragma once
 
-#include "nettrace/own_events.hpp"
+#include "nettrace/method_offsets.hpp"
 
 namespace ep::nettrace {
 
@@ -14,6 +14,7 @@ class Method {
   uint32_t size = 0;
   uint32_t token = 0;
   uint32_t flags = 0;
+  MethodOffsets offsets;  // precompiled code has none
 
   void set_names(std::string_view type, std::string_view name, std::string_view signature);
   std::string_view type() const { return full_name().substr(0, type_length_); }
@@ -43,6 +44,9 @@ struct Module {
   std::string_view assembly_name() const;
   // Where its PDB was on the machine that built it, or empty.
   std::string pdb_build_path() const;
+  // Zero if it was built without one.
+  Guid pdb_id() const;
+  bool is_in_shared_framework() const { return path.find("/shared/Microsoft.") != std::string::npos; }
 };
 
 using MethodPtr = std::shared_ptr<const Method>;
@@ -50,7 +54,7 @@ using ModulePtr = std::shared_ptr<const Module>;
 using MappingPtr = std::shared_ptr<const Mapping>;
 
 // From a load, unload or rundown event; null when its payload is damaged.
-MethodPtr decode_method(const Event& event);
+std::shared_ptr<Method> decode_method(const Event& event);
 ModulePtr decode_module(const Event& event);
 ModulePtr make_native_module(uint64_t id, const std::string& path);
 

@@ -12,6 +12,9 @@ constexpr size_t max_mappings = 10'000;
 constexpr size_t max_cached_frames = 32'768;
 // Bounds a search among freed methods, whose ranges may overlap in any way.
 constexpr int max_freed_probes = 256;
+constexpr size_t max_unpaired_threads = 256;
+// Offsets that come later than this after a load are taken for those of a later load, which was lost.
+constexpr Nanos longest_wait_for_offsets = second;
 
 }  // namespace
 
@@ -19,7 +22,8 @@ MethodMap::MethodMap() : MethodMap(Limits{}) {}
 
 bool MethodMap::learns_from(Kind kind) {
   return kind == Kind::method_load || kind == Kind::method_unload || kind == Kind::rundown_method ||
-         kind == Kind::module_load || kind == Kind::rundown_module || kind == Kind::own_mapping;
+         kind == Kind::method_offsets || kind == Kind::rundown_offsets || kind == Kind::module_load ||
+         kind == Kind::rundown_module || kind == Kind::own_mapping;
 }
 
 void MethodMap::observe(const Event& event) {
@@ -27,10 +31,45 @@ void MethodMap::observe(const Event& event) {
   if (!learns_from(kind)) return;
   if (kind == Kind::own_mapping) return add_mapping(decode_mapping(event));
   if (kind == Kind::module_load || kind == Kind::rundown_module) return add_module(decode_module(event));
-  MethodPtr method = decode_method(event);
+  if (kind == Kind::method_offsets || kind == Kind::rundown_offsets) return observe_offsets(event);
+  observe_method(event);
+}
+
+void MethodMap::observe_method(const Event& event) {
+  const Kind kind = event.type->kind;
+  Unpaired before = take_unpaired(event.thread);
+  const std::shared_ptr<Method> method = decode_method(event);
   if (!method) return;
   if (kind == Kind::method_unload) return remove(*method, event.time);
-  add(std::move(method), event.time, kind == Kind::method_load);
+  if (kind == Kind::rundown_method) attach(*method, std::move(before.listed));
+  if (kind == Kind::method_load) keep_unpaired(event.thread, {method, event.time, {}});
+  add(method, event.time, kind == Kind::method_load);
+}
+
+void MethodMap::observe_offsets(const Event& event) {
+  const Unpaired before = take_unpaired(event.thread);
+  if (event.type->kind == Kind::rundown_offsets)
+    return keep_unpaired(event.thread, {.listed = decode_offsets(event)});
+  if (!before.loaded || event.time - before.loaded_at > longest_wait_for_offsets) return;
+  const auto method = std::make_shared<Method>(*before.loaded);  // other threads may be reading the original
+  attach(*method, decode_offsets(event));
+  if (!method->offsets.empty()) add(method, before.loaded_at, false);
+}
+
+void MethodMap::keep_unpaired(uint64_t thread, Unpaired event) {
+  if (unpaired_.size() >= max_unpaired_threads) unpaired_.clear();
+  unpaired_[thread] = std::move(event);
+}
+
+MethodMap::Unpaired MethodMap::take_unpaired(uint64_t thread) {
+  auto entry = unpaired_.extract(thread);
+  return entry ? std::move(entry.mapped()) : Unpaired();
+}
+
+void MethodMap::attach(Method& method, OffsetsEvent event) const {
+  if (event.method_id != method.id || event.offsets.empty() || method.is_dynamic()) return;
+  if (offset_bytes_ < limits_.offset_bytes && event.offsets.entries().back().native <= method.size)
+    method.offsets = std::move(event.offsets);
 }
 
 void MethodMap::add_existing(MethodPtr method, Timestamp time) {
@@ -46,6 +85,11 @@ void MethodMap::add(MethodPtr method, Timestamp time, bool just_loaded) {
     Current& old = entry->second;
     if (old.method->same_code(*method)) {
       old.last_seen = std::max(old.last_seen, time);
+      if (old.method->offsets.empty() && !method->offsets.empty()) {
+        offset_bytes_ += method->offsets.bytes();
+        old.method = std::move(method);
+        ++version_;
+      }
       return;
     }
     if (old.from > time) return;  // a newer load event has made this one out of date
@@ -62,6 +106,7 @@ void MethodMap::add(MethodPtr method, Timestamp time, bool just_loaded) {
   if (current_.size() >= limits_.methods) return;
   const uint64_t start = method->start;
   if (method->is_dynamic()) dynamic_.emplace(from, start);
+  offset_bytes_ += method->offsets.bytes();
   current_.emplace(start, Current{std::move(method), from, just_loaded ? never : time});
   if (dynamic_.size() > limits_.dynamic_methods) retire(current_.find(dynamic_.begin()->second), time);
   ++version_;
@@ -78,6 +123,7 @@ void MethodMap::remove(const Method& method, Timestamp time) {
 MethodMap::CurrentMap::iterator MethodMap::retire(CurrentMap::iterator entry, Timestamp time) {
   const auto& [start, current] = *entry;
   dynamic_.erase({current.from, start});
+  offset_bytes_ -= current.method->offsets.bytes();
   largest_freed_ = std::max(largest_freed_, current.method->size);
   freed_[{start, time}] = {current.method, current.from};
   freed_order_.emplace_back(start, time);

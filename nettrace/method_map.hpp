@@ -17,8 +17,9 @@ class MethodMap {
     size_t methods = 250'000;
     size_t dynamic_methods = 20'000;  // past this the oldest are forgotten
     size_t freed_methods = 10'000;    // kept for events that are still queued
+    size_t offset_bytes = 8 << 20;    // past this a method has no offsets
   };
-  static constexpr Limits offline_limits{1'000'000, 1'000'000, 200'000};
+  static constexpr Limits offline_limits{1'000'000, 1'000'000, 200'000, 64 << 20};
 
   struct Found {
     MethodPtr method;    // or null
@@ -31,7 +32,7 @@ class MethodMap {
   explicit MethodMap(const Limits& limits) : limits_(limits) {}
 
   static bool learns_from(Kind kind);
-  // Takes load, unload, rundown and mapping events, in time order, and ignores the rest.
+  // Takes load, unload, offset, rundown and mapping events, in time order, and ignores the rest.
   void observe(const Event& event);
   // As a rundown does: the method is there at `time`, and its load time is unknown.
   void add_existing(MethodPtr method, Timestamp time);
@@ -68,6 +69,19 @@ class MethodMap {
   using FreedKey = std::pair<uint64_t, Timestamp>;  // start, and when it was freed
   using CurrentMap = std::map<uint64_t, Current>;
 
+  // A method can have several bodies, and an event of offsets has no address. So it belongs to its neighbour
+  // on the same thread: the load before it, or the rundown event after it.
+  struct Unpaired {
+    MethodPtr loaded;
+    Timestamp loaded_at = 0;
+    OffsetsEvent listed;
+  };
+
+  void observe_method(const Event& event);
+  void observe_offsets(const Event& event);
+  void keep_unpaired(uint64_t thread, Unpaired event);
+  Unpaired take_unpaired(uint64_t thread);
+  void attach(Method& method, OffsetsEvent event) const;
   void add(MethodPtr method, Timestamp time, bool just_loaded);
   void remove(const Method& method, Timestamp time);
   CurrentMap::iterator retire(CurrentMap::iterator entry, Timestamp time);
@@ -84,6 +98,8 @@ class MethodMap {
   std::set<Timestamp> reuses_;
   std::unordered_map<uint64_t, ModulePtr> modules_;
   std::map<uint64_t, MappingPtr> mappings_;
+  std::unordered_map<uint64_t, Unpaired> unpaired_;  // by thread; only the adding thread uses these two
+  size_t offset_bytes_ = 0;                          // of current_
 };
 
 // Frames as text, with a cache in front of the map. For one thread.

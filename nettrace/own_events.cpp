@@ -49,7 +49,8 @@ bool is_cut_short(Ending ending) {
 }
 
 bool is_bookkeeping(Kind kind) {
-  if (kind == Kind::rundown_method || kind == Kind::rundown_module) return true;
+  if (kind == Kind::rundown_method || kind == Kind::rundown_offsets || kind == Kind::rundown_module)
+    return true;
   return kind >= Kind::own_process && kind != Kind::own_library_load;
 }
 

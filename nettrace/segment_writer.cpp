@@ -94,7 +94,10 @@ bool SegmentWriter::add_name(uint64_t address, Timestamp first, Timestamp last, 
 void SegmentWriter::add_method(const MethodPtr& method, Timestamp time, Buffer& out) {
   auto entry = methods_.upper_bound(method->start);
   if (entry != methods_.begin() && std::prev(entry)->second->end() > method->start) --entry;
-  if (entry != methods_.end() && entry->second->same_code(*method)) return;
+  if (entry != methods_.end() && entry->second->same_code(*method)) {
+    if (!entry->second->offsets.empty() || method->offsets.empty()) return;
+    entry = methods_.erase(entry);  // it is written again, now with its offsets
+  }
   // The methods that this one replaces are written again first, because TraceEvent names the stacks so far
   // only from a rundown that follows them.
   while (entry != methods_.end() && entry->first < method->end()) {
@@ -107,6 +110,10 @@ void SegmentWriter::add_method(const MethodPtr& method, Timestamp time, Buffer& 
     add_module(origin_->names->module_named(origin_->process.name), time, out);
   }
   methods_.emplace(method->start, method);
+  // Only the app's own code is given lines.
+  const auto module = modules_.find(method->module_id);
+  if (!method->offsets.empty() && (module == modules_.end() || !module->second->is_in_shared_framework()))
+    add_own(encode_offsets(method->id, method->offsets), time, out);
   add_own(encode(*method), time, out);
 }
 

@@ -93,9 +93,13 @@ TEST_CASE("rundown is false, live, true or a mask", "[sessions]") {
   CHECK(live.rundown_methods < 50);
   CHECK(whole.rundown_methods > 300);
   CHECK(mask.rundown_methods > 300);
-  constexpr int il_map = 150;
-  CHECK(whole.count("Microsoft-Windows-DotNETRuntimeRundown", il_map) > 0);
-  CHECK((mask.count("Microsoft-Windows-DotNETRuntimeRundown", il_map) > 0) == (runtime < 9));
+  // Every file has the offsets of the methods in its stacks, and a full rundown adds those of the others.
+  const auto offsets_in = [](const Verdict& verdict) {
+    return verdict.count("Microsoft-Windows-DotNETRuntimeRundown", 150);
+  };
+  CHECK(offsets_in(live) > 0);
+  CHECK(offsets_in(whole) > offsets_in(live));
+  CHECK((offsets_in(mask) > offsets_in(live)) == (runtime < 9));
 }
 
 TEST_CASE("levels, keywords and event ids select events, whatever the other policies ask for", "[sessions]") {

@@ -17,9 +17,9 @@ constexpr Nanos silence_before_test = 2 * second;
 constexpr Nanos test_retry = 10 * second;
 
 // The events of the presets gc, thread-pool and jit, and those that name methods.
-constexpr std::array<uint32_t, 26> low_rate_events{1,   2,   3,   4,   7,   8,   9,   35,  50,
+constexpr std::array<uint32_t, 27> low_rate_events{1,   2,   3,   4,   7,   8,   9,   35,  50,
                                                    51,  54,  55,  59,  85,  143, 144, 145, 152,
-                                                   159, 204, 205, 280, 281, 282, 283, 284};
+                                                   159, 190, 204, 205, 280, 281, 282, 283, 284};
 
 constexpr const char* event_source_is_off =
     "EventSource is switched off in the app, so counters, meters, logs and its own events cannot come; set "

@@ -71,10 +71,13 @@ std::vector<uint64_t> HiddenCallers::restore(const std::vector<uint64_t>& frames
       whole.push_back(caller ? *caller : unknown_caller(time));
       stack_pointer = 0;
     } else {
-      whole.push_back(next);
       // The OSR code's frame is missing, because its callee set no frame pointer. This frame of the old code
-      // represents the loop, and its caller still has to be restored.
-      if (const auto caller = osr_exits_.contains(next) ? find_osr_caller(top, link) : std::nullopt) {
+      // represents the loop, and its caller still has to be restored. Its address would give the line at
+      // which the loop was replaced, so the method's start, which has no line, stands for it.
+      const nettrace::MethodPtr replaced =
+          osr_exits_.contains(next) ? names_->find(next, time).method : nullptr;
+      whole.push_back(replaced ? replaced->start : next);
+      if (const auto caller = replaced ? find_osr_caller(top, link) : std::nullopt) {
         whole.push_back(*caller);
         stack_pointer = 0;
       }

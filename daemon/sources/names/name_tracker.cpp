@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "config/providers.hpp"
+
 namespace ep::daemon {
 namespace {
 
@@ -32,11 +34,12 @@ uint64_t names_rundown_keywords(const Process& process) {
 // This session asks for a rundown, which gives the final method names when the process exits.
 SessionSettings live_names_settings(const Process& process) {
   // Method loads are sent only at the verbose level, whatever their metadata says.
-  return {.providers = {{.name = std::string(nettrace::runtime_provider),
-                         .keywords = loader_and_jit_keywords | ready_to_run_keyword,
-                         .level = config::Level::verbose,
-                         .events = {config::EventFilter::Mode::include, {143, 144, 152, 159}}}},
-          .rundown_keywords = names_rundown_keywords(process)};
+  return {
+      .providers = {{.name = std::string(nettrace::runtime_provider),
+                     .keywords = loader_and_jit_keywords | ready_to_run_keyword | config::keyword::il_offsets,
+                     .level = config::Level::verbose,
+                     .events = {config::EventFilter::Mode::include, {143, 144, 152, 159, 190}}}},
+      .rundown_keywords = names_rundown_keywords(process)};
 }
 
 }  // namespace
@@ -150,11 +153,13 @@ io::Task<> NameTracker::run() {
 }
 
 io::Task<> NameTracker::take_snapshot() {
+  // The live session brings the offsets of each method that is compiled while it loses nothing.
+  const uint64_t offsets_keyword = may_lack_any_ ? config::keyword::il_offsets : 0;
   may_lack_any_ = wanted_ = urgent_ = false;
   unsized_.clear();
   SessionSettings settings = empty_session();
   settings.buffer = snapshot_buffer;
-  settings.rundown_keywords = names_rundown_keywords(*process_);
+  settings.rundown_keywords = names_rundown_keywords(*process_) | offsets_keyword;
   settings.stacks = true;  // this costs nothing without events, and every runtime supports it
   snapshot_ = std::make_shared<Session>(attachment_, std::move(settings));
   snapshot_->stop_after(0);
