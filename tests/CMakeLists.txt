@@ -73,7 +73,7 @@ add_dependencies(ship_tests eventpiped)
 
 add_test(NAME soak COMMAND ${PROJECT_SOURCE_DIR}/scripts/soak --seconds 20 --seed 1 --binary $<TARGET_FILE:eventpiped>)
 set_tests_properties(soak PROPERTIES SKIP_RETURN_CODE 77)
-eventpiped_tests(report test_support ep_report nlohmann_json::nlohmann_json GROUPS baseline browsers compiler healthy incidents page planted)
+eventpiped_tests(report test_support ep_report nlohmann_json::nlohmann_json GROUPS baseline browsers compiler healthy incidents lines page planted)
 add_dependencies(report_tests eventpiped)
 
 # These only drive other programs, and compile in half the time without ASan's checks.

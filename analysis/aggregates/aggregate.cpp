@@ -116,7 +116,7 @@ std::string common_path(std::string path, const std::string& other) {
   return path.empty() ? "/" : path;
 }
 
-// Fills in the identity and the stretch of time. `files` is 0 if no file reaches into the range.
+// Fills in the identity and the stretch of time.
 Aggregates describe_process(const analysis::TracedProcess& process, const analysis::TimeRange& range) {
   const nettrace::ProcessIdentity& identity = process.identity;
   Aggregates result{.pid = identity.pid,
@@ -144,23 +144,35 @@ bool is_same_run(const analysis::TraceFile& ours, const analysis::TraceFile& oth
 
 // Other tools' files lack the runtime's instance id, so they are added to a process only if exactly one
 // process matches them.
-std::vector<analysis::TracedProcess> with_other_tools_joined(std::vector<analysis::TracedProcess> processes) {
-  for (analysis::TracedProcess& foreign : processes) {
+std::vector<ProcessTraces> with_other_tools_joined(const std::vector<analysis::TracedProcess>& processes) {
+  std::vector<ProcessTraces> joined;
+  joined.reserve(processes.size());
+  for (const analysis::TracedProcess& process : processes) joined.push_back({&process});
+  for (size_t index = 0; index < processes.size(); ++index) {
+    const analysis::TracedProcess& foreign = processes[index];
     if (!foreign.identity.instance.empty()) continue;
     const auto fits = [&](const analysis::TracedProcess& ours) {
       return !ours.identity.instance.empty() &&
              std::ranges::find_first_of(ours.files, foreign.files, is_same_run) != ours.files.end();
     };
     if (std::ranges::count_if(processes, fits) != 1) continue;
-    std::vector<analysis::TraceFile>& files = std::ranges::find_if(processes, fits)->files;
-    files.insert(files.end(), foreign.files.begin(), foreign.files.end());
-    std::ranges::stable_sort(files, {}, &analysis::TraceFile::first);
-    foreign.files.clear();
+    joined[static_cast<size_t>(std::ranges::find_if(processes, fits) - processes.begin())].push_back(
+        &foreign);
+    joined[index].clear();
   }
-  return processes;
+  return joined;
 }
 
-Status collect(Aggregates& result, const analysis::TracedProcess& process, analysis::ReadOptions options) {
+analysis::TracedProcess as_one_process(const ProcessTraces& traces) {
+  analysis::TracedProcess process{traces.front()->identity, {}};
+  for (const analysis::TracedProcess* part : traces)
+    process.files.insert(process.files.end(), part->files.begin(), part->files.end());
+  std::ranges::stable_sort(process.files, {}, &analysis::TraceFile::first);
+  return process;
+}
+
+Status collect(Aggregates& result, const analysis::TracedProcess& process, analysis::ReadOptions options,
+               analysis::PdbFiles* pdbs) {
   std::unique_ptr<Dispatcher> dispatcher;
   options.takes_whole = [&](const analysis::TraceFile& file, const nettrace::Block& block) {
     return dispatcher->count_whole(file, block);
@@ -168,39 +180,50 @@ Status collect(Aggregates& result, const analysis::TracedProcess& process, analy
   analysis::ProcessReader reader(process, options);
   const analysis::Coverage coverage(process, result.start, result.end);
   result.observed = coverage.observed();
-  Workspace work{result, process, reader, coverage};
+  analysis::LineTable lines(pdbs);
+  Workspace work{result, process, reader, coverage, lines};
   dispatcher = std::make_unique<Dispatcher>(work);
   while (const nettrace::Event* event = reader.next()) dispatcher->observe(*event);
   if (!reader.errors().empty()) return reader.errors().front();
   dispatcher->finish();
   result.thread_groups = group_threads(work.threads, work.names, result);
   result.timeline = work.timeline.take();
+  for (const std::string& assembly : lines.lacking_pdbs())
+    result.lacking_pdbs.push_back(Names::bounded(assembly));
   return {};
 }
 
 }  // namespace
 
-Result<std::vector<Aggregates>> aggregate(const analysis::Traces& traces, const AnalysisOptions& options) {
-  const analysis::TimeRange& range = options.range;
-  analysis::Progress* progress = options.progress;
-  if (progress != nullptr) progress->begin("analysing", traces.size);
-  std::vector<Aggregates> results;
-  for (const analysis::TracedProcess& process : with_other_tools_joined(traces.processes)) {
-    Aggregates result = describe_process(process, range);
-    if (result.files == 0) continue;
-    result.own_code = analysis::OwnCode(process.identity.name, options.own_code);
-    if (auto summary = heap::summarize_snapshots(process, range, options.spare_memory))
-      result.heap = std::make_shared<heap::Summary>(std::move(*summary));
-    const analysis::TracedProcess recorded = heap::without_snapshots(process);
-    if (const Status filled = collect(result, recorded, {.range = range, .progress = progress}); !filled)
-      return filled.error();
-    results.push_back(std::move(result));
-  }
-  if (results.empty()) {
+Result<std::vector<ProcessTraces>> processes_in(const analysis::Traces& traces,
+                                                const analysis::TimeRange& range) {
+  const auto reaches_into_range = [&](const analysis::TracedProcess* part) {
+    return std::ranges::any_of(part->files,
+                               [&](const analysis::TraceFile& file) { return range.overlaps(file.span()); });
+  };
+  std::vector<ProcessTraces> processes = with_other_tools_joined(traces.processes);
+  std::erase_if(processes,
+                [&](const ProcessTraces& parts) { return std::ranges::none_of(parts, reaches_into_range); });
+  if (processes.empty()) {
     return fail("no trace reaches into that time; they span {} to {}", rfc3339(traces.span.since),
                 rfc3339(traces.span.until));
   }
-  return results;
+  return processes;
+}
+
+Result<Aggregates> aggregate(const ProcessTraces& traces, const AnalysisOptions& options) {
+  const analysis::TimeRange& range = options.range;
+  const analysis::TracedProcess process = as_one_process(traces);
+  Aggregates result = describe_process(process, range);
+  result.own_code = analysis::OwnCode(process.identity.name, options.own_code);
+  if (auto summary = heap::summarize_snapshots(process, range, options.spare_memory))
+    result.heap = std::make_shared<heap::Summary>(std::move(*summary));
+  const analysis::TracedProcess recorded = heap::without_snapshots(process);
+  if (const Status filled =
+          collect(result, recorded, {.range = range, .progress = options.progress}, options.pdbs);
+      !filled)
+    return filled.error();
+  return result;
 }
 
 }  // namespace ep::report

@@ -13,6 +13,7 @@ namespace ep::report {
 namespace {
 
 constexpr size_t max_tree_nodes = 400'000;
+constexpr size_t max_stacks_with_lines = 30'000;  // past this a new stack has none
 constexpr unsigned known_stack_bits = 16;
 constexpr size_t usual_shown_frames = 16;
 constexpr size_t max_shown_frames = 48;
@@ -20,8 +21,8 @@ constexpr std::string_view unnamed_code = "(unnamed code)";
 
 }  // namespace
 
-CallTree::CallTree(Names& names, analysis::OwnCode& own_code)
-    : names_(names), own_code_(own_code), nodes_(1) {}
+CallTree::CallTree(Names& names, analysis::OwnCode& own_code, analysis::LineTable& lines)
+    : names_(names), own_code_(own_code), line_table_(lines), nodes_(1) {}
 
 StackId CallTree::intern(const nettrace::Event& event, nettrace::FrameNamer& namer, const void* source) {
   if (event.stack.empty()) return 0;
@@ -43,6 +44,13 @@ CallTree::Known CallTree::resolve(const nettrace::Event& event, nettrace::FrameN
     known.stack = child(0, names_.intern(analysis::cut_stack_frame)).value_or(0);
     nodes_[known.stack].is_cut = known.stack != 0;
   }
+  const auto is_own = [&](const nettrace::FrameNamer::Frame& frame) {
+    return own_code_.learn(Names::bounded(frame.text), frame.found.method.get(), namer.map()) ==
+           analysis::Owner::app;
+  };
+  const std::vector<analysis::LineId> of_addresses =
+      line_table_.of_stack(event.stack, analysis::stack_start_of(event), event.time, namer, is_own);
+  std::vector<analysis::LineId> of_frames;  // outermost first
   for (size_t index = event.stack.size(); index-- > 0;) {
     const nettrace::FrameNamer::Frame& frame = namer.frame(event.stack[index], event.time);
     const nettrace::MethodMap::Found& found = frame.found;
@@ -57,12 +65,37 @@ CallTree::Known CallTree::resolve(const nettrace::Event& event, nettrace::FrameN
     const std::optional<StackId> deeper = child(known.stack, name, found.method.get(), namer.map());
     if (!deeper) break;
     known.stack = *deeper;
+    of_frames.push_back(name == Names::other ? 0 : of_addresses[index]);
   }
   Node& leaf = nodes_[known.stack];
   leaf.throws_captured = analysis::throws_captured_exception(event.stack, event.time, namer);
   leaf.waits = analysis::is_waiting(event.stack, event.time, namer);
   leaf.waits_outside_managed_code = analysis::is_waiting(event.stack, event.time, namer, true);
+  Lines lines;
+  for (uint32_t depth = 0; depth < of_frames.size(); ++depth) {
+    if (const analysis::LineId line = of_frames[of_frames.size() - 1 - depth])
+      lines.emplace_back(depth, line);
+  }
+  known.stack = with_lines(known.stack, std::move(lines));
   return known;
+}
+
+StackId CallTree::with_lines(StackId stack, Lines lines) {
+  if (lines.empty()) return stack;
+  std::pair key(stack, std::move(lines));
+  if (const auto known = copies_.find(key); known != copies_.end()) return known->second;
+  if (copies_.size() >= max_stacks_with_lines) return stack;
+
+  Node copy = nodes_[stack];
+  const auto [depth, innermost_line] = key.second.front();
+  uint32_t site_depth = 0;
+  for (StackId frame = stack; frame != 0 && nodes_[frame].name != copy.site; frame = nodes_[frame].parent)
+    ++site_depth;
+  if (depth == site_depth) copy.site_line = innermost_line;
+  const auto id = static_cast<StackId>(nodes_.size());
+  nodes_.push_back(copy);
+  lines_of_copies_[id] = &copies_.emplace(std::move(key), id).first->first.second;
+  return id;
 }
 
 void CallTree::describe_managed(Node& node) const {
@@ -80,7 +113,8 @@ void CallTree::describe_managed(Node& node) const {
   if (is_app || is_entry || (!node.site_is_app && !is_mechanism(text))) node.site = node.name;
   node.site_is_app = node.site_is_app || is_app;
   node.in_work_item = node.in_work_item || text.starts_with("System.Threading.ThreadPoolWorkQueue.Dispatch");
-  node.in_web_server = node.in_web_server || (text.starts_with("Microsoft.AspNetCore.Server.Kestrel.") && text.find("<ProcessRequests>") != std::string::npos);
+  node.in_web_server = node.in_web_server || (text.starts_with("Microsoft.AspNetCore.Server.Kestrel.") &&
+                                              text.find("<ProcessRequests>") != std::string::npos);
   node.in_runtime = false;
   // A stub does the work of the method that has called it.
   if (text.find("IL_STUB") == std::string::npos) node.work = work_asked_by(text);
@@ -105,6 +139,7 @@ std::optional<StackId> CallTree::child(StackId parent, NameId name, const nettra
 
   Node node = nodes_[parent];
   node.parent = parent;
+  node.without_lines = static_cast<StackId>(nodes_.size());
   node.name = name;
   node.owner = own_code_.learn(names_[name], method, map);
   if (method != nullptr && !method->is_native()) {
@@ -121,17 +156,25 @@ StackId CallTree::with_work(StackId stack, RuntimeWork work) {
   const std::string& library = names_[nodes_[stack].name];
   if (!is_runtime_library(library)) return stack;
   const std::string name = fmt::format("{} ({})", library, runtime_work_names.at(static_cast<size_t>(work)));
-  return child(nodes_[stack].parent, names_.intern(name)).value_or(stack);
+  const std::optional<StackId> renamed = child(nodes_[stack].parent, names_.intern(name));
+  return renamed ? with_lines(*renamed, lines_of(stack)) : stack;
 }
 
-std::vector<std::string> CallTree::frames(StackId stack) const {
+CallTree::Lines CallTree::lines_of(StackId stack) const {
+  const auto entry = lines_of_copies_.find(stack);
+  return entry == lines_of_copies_.end() ? Lines() : *entry->second;
+}
+
+CallStack CallTree::frames(StackId stack) const {
+  const Lines lines = lines_of(stack);
   // The frames that implement a wait or a throw are left out, except the outermost one, which shows what was
   // called.
   const auto is_inside_mechanism = [&](const Node& node) {
     return node.site != Names::none && node.name != node.site && nodes_[node.parent].name != node.site &&
            is_mechanism(names_[nodes_[node.parent].name]);
   };
-  while (stack != 0 && is_inside_mechanism(nodes_[stack])) stack = nodes_[stack].parent;
+  uint32_t left_out = 0;
+  for (; stack != 0 && is_inside_mechanism(nodes_[stack]); stack = nodes_[stack].parent) ++left_out;
   std::vector<std::string> texts;
   size_t shown = 0;
   StackId rest = 0;
@@ -143,7 +186,28 @@ std::vector<std::string> CallTree::frames(StackId stack) const {
   }
   texts.resize(shown);
   if (nodes_[rest].is_cut) texts.emplace_back(analysis::cut_stack_frame);
-  return texts;
+  CallStack made{std::move(texts), {}};
+  for (const auto& [depth, line] : lines) {
+    if (depth < left_out || depth - left_out >= shown) continue;
+    made.lines.resize(made.frames.size());
+    made.lines[depth - left_out] = line_table_[line];
+  }
+  return made;
+}
+
+std::map<NameId, analysis::LineId> CallTree::busiest_lines(const StackTimes& stacks) const {
+  std::map<std::pair<NameId, analysis::LineId>, Nanos> times;
+  for (StackId stack = 1; stack < stacks.times().size(); ++stack) {
+    const Node& leaf = nodes_[stack];
+    if (leaf.site_line != 0 && stacks.times()[stack] > 0)
+      accumulate(times[{leaf.site, leaf.site_line}], stacks.times()[stack]);
+  }
+  std::map<NameId, analysis::LineId> busiest;
+  for (const auto& [place, time] : times) {
+    analysis::LineId& line = busiest.insert(place).first->second;
+    if (time > times.at({place.first, line})) line = place.second;
+  }
+  return busiest;
 }
 
 std::vector<MethodTime> CallTree::top_methods(const StackTimes& stacks, Blame self) const {
@@ -178,8 +242,12 @@ std::vector<MethodTime> CallTree::top_methods(const StackTimes& stacks, Blame se
   keep_largest(sums, [](const Sum& sum) { return std::pair(sum.self, sum.total); });
   std::vector<MethodTime> methods;
   methods.reserve(sums.size());
-  for (const Sum& sum : sums)
-    methods.push_back({names_[sum.name], sum.self, sum.total, sum.self_samples, sum.total_samples});
+  std::map<NameId, analysis::LineId> lines;
+  if (self != Blame::innermost) lines = busiest_lines(stacks);
+  for (const Sum& sum : sums) {
+    methods.push_back({names_[sum.name], sum.self, sum.total, sum.self_samples, sum.total_samples,
+                       line_table_[lines[sum.name]]});
+  }
   return methods;
 }
 
@@ -188,6 +256,11 @@ Profile CallTree::profile(const StackTimes& stacks, Blame self) const {
   if (totals.empty()) return {};
   std::vector<uint64_t> samples = stacks.counts();
   for (size_t stack = totals.size() - 1; stack > 0; --stack) {
+    if (const StackId original = nodes_[stack].without_lines; original != stack) {
+      accumulate(totals[original], std::exchange(totals[stack], 0));
+      samples[original] += samples[stack];
+      continue;
+    }
     accumulate(totals[nodes_[stack].parent], totals[stack]);
     samples[nodes_[stack].parent] += samples[stack];
   }

@@ -3,7 +3,7 @@
 #include "analysis/aggregates/model.hpp"
 #include "analysis/aggregates/names.hpp"
 #include "analysis/aggregates/runtime_work.hpp"
-#include "nettrace/method_map.hpp"
+#include "analysis/symbols/line_table.hpp"
 
 namespace ep::report {
 
@@ -30,10 +30,15 @@ class StackTimes {
 };
 
 // All the stacks of a process, by method name. Past its limit a new stack loses its innermost frames.
+//
+// A stack whose frames have lines is a copy of its innermost node, which has no children. So one method at
+// two lines is two stacks, and one frame in a profile.
 class CallTree {
  public:
   struct Node {
     StackId parent = 0;
+    StackId without_lines = 0;  // itself, unless it is such a copy
+    analysis::LineId site_line = 0;
     NameId name = Names::none;
     NameId site = Names::none;     // the innermost app method, else the innermost that is not is_mechanism()
     NameId entry = Names::none;    // what the thread was started to run
@@ -52,7 +57,7 @@ class CallTree {
   };
   enum class Blame : uint8_t { innermost, site, app };
 
-  CallTree(Names& names, analysis::OwnCode& own_code);
+  CallTree(Names& names, analysis::OwnCode& own_code, analysis::LineTable& lines);
 
   // `source` identifies the namer in the cache, because each file's namer may name an address differently.
   StackId intern(const nettrace::Event& event, nettrace::FrameNamer& namer, const void* source);
@@ -62,7 +67,7 @@ class CallTree {
   StackId with_work(StackId stack, RuntimeWork work);
 
   // Innermost first. A long stack ends after the last of the app's methods that is not too far out.
-  std::vector<std::string> frames(StackId stack) const;
+  CallStack frames(StackId stack) const;
   Profile profile(const StackTimes& stacks, Blame self) const;
 
  private:
@@ -73,19 +78,47 @@ class CallTree {
     Timestamp until = never;
   };
 
+  // The lines of a stack's frames that have one, by their distance from the innermost.
+  using Lines = std::vector<std::pair<uint32_t, analysis::LineId>>;
+
   Known resolve(const nettrace::Event& event, nettrace::FrameNamer& namer);
   // `method` and `map` may be null.
   std::optional<StackId> child(StackId parent, NameId name, const nettrace::Method* method = nullptr,
                                const nettrace::MethodMap* map = nullptr);
+  StackId with_lines(StackId stack, Lines lines);
+  Lines lines_of(StackId stack) const;
+  std::map<NameId, analysis::LineId> busiest_lines(const StackTimes& stacks) const;
   void describe_managed(Node& node) const;
   void describe_native(Node& node, std::string_view library) const;
   std::vector<MethodTime> top_methods(const StackTimes& stacks, Blame self) const;
 
   Names& names_;
   analysis::OwnCode& own_code_;
+  analysis::LineTable& line_table_;
   std::vector<Node> nodes_;
+  std::map<std::pair<StackId, Lines>, StackId> copies_;
+  std::unordered_map<StackId, const Lines*> lines_of_copies_;
   std::unordered_map<uint64_t, StackId> children_;  // by parent and name
   std::vector<Known> known_;                        // a cache, by hash
+};
+
+// Of the stacks of one call site, picks one whose line has most of the amounts, if any line has.
+class LineVote {
+ public:
+  // True if this stack is to replace the one that was picked so far.
+  bool prefers(const CallTree::Node& leaf, double amount) {
+    if (leaf.site_line == 0) return false;
+    lead_ += leaf.site_line == leader_ ? amount : -amount;
+    if (lead_ >= 0) return false;
+    lead_ = -lead_;
+    leader_ = leaf.site_line;
+    return true;
+  }
+  bool has_picked() const { return leader_ != 0; }
+
+ private:
+  analysis::LineId leader_ = 0;
+  double lead_ = 0;
 };
 
 }  // namespace ep::report

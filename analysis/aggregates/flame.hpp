@@ -20,6 +20,7 @@ class FlameSum {
   // Gives the node of this name under `parent`, which is made if it is missing.
   uint32_t child(uint32_t parent, const std::string& name, analysis::Owner owner);
   FlameNode& operator[](uint32_t node) { return nodes_[node]; }
+  size_t size() const { return nodes_.size(); }
   FlameGraph take() { return heaviest_first(std::move(nodes_)); }
 
  private:

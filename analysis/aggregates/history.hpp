@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "analysis/aggregates/call_stack.hpp"
 #include "analysis/aggregates/frames.hpp"
 #include "analysis/aggregates/track.hpp"
 
@@ -14,7 +15,7 @@ struct SiteTrack {
   std::string caller;  // the app's method above it, if there is one
   std::string type;    // that it allocated
   Callee callee = Callee::none;
-  std::vector<std::string> stack;
+  CallStack stack;
   Track amounts;
 };
 

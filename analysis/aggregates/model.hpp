@@ -79,7 +79,7 @@ struct GcSection {
 struct AllocationSite {
   std::string type;
   std::string method;
-  std::vector<std::string> stack;
+  CallStack stack;
   int64_t bytes = 0;
   uint64_t samples = 0;
 };
@@ -95,8 +95,8 @@ struct AllocationSection {
 };
 
 struct WaitSite {
-  std::string method;              // empty without stacks
-  std::vector<std::string> stack;  // of the longest wait
+  std::string method;  // empty without stacks
+  CallStack stack;     // of the longest wait
   Distribution wait;
   std::vector<Tally> holders;  // threads, by the time that others waited for them
   Nanos contended = 0;         // time in which the lock had waiters, where its holder was known
@@ -110,7 +110,7 @@ struct OpenWait {
   uint64_t lock = 0;    // 0 before .NET 8
   uint64_t holder = 0;  // an OS thread id, or 0 if that is not known
   std::string method;
-  std::vector<std::string> stack;
+  CallStack stack;
 };
 
 struct WaitSection {
@@ -131,7 +131,7 @@ struct PoolSection {
   uint64_t worst_burst = 0;  // of both, within `burst_window`
   Interval burst;
   std::string blocking_method;  // where the workers waited when the pool had to grow, if that was seen
-  std::vector<std::string> blocking_stack;
+  CallStack blocking_stack;
   Nanos blocked = 0;
   Series worker_series;
   Series added_series;
@@ -145,7 +145,7 @@ struct ExceptionKind {
   uint64_t rethrows = 0;
   std::string method;  // that threw most of them
   std::string message;
-  std::vector<std::string> stack;
+  CallStack stack;
 };
 
 struct LastException {
@@ -203,6 +203,7 @@ struct MethodTime {
   Nanos total = 0;
   uint64_t self_samples = 0;
   uint64_t total_samples = 0;
+  analysis::SourceLine line;  // with most of `self`
 };
 
 struct Profile {
@@ -317,6 +318,7 @@ struct Aggregates {
   std::optional<analysis::Exit> exit;    // what the daemon found out about that
 
   analysis::OwnCode own_code;
+  std::vector<std::string> lacking_pdbs;  // the app's assemblies in the stacks, whose PDB was not found
   std::vector<ThreadGroup> thread_groups;
   SnapshotSection snapshots;
   CpuSection cpu;

@@ -1,6 +1,7 @@
 // What a process served, what it called for that, and what it logged. Under a budget the figures are scaled.
 #pragma once
 
+#include "analysis/aggregates/call_stack.hpp"
 #include "analysis/aggregates/distribution.hpp"
 #include "analysis/aggregates/track.hpp"
 #include "analysis/events/requests.hpp"
@@ -79,7 +80,7 @@ struct Route {
   // The exception that was thrown last in most of the requests that failed.
   std::string exception_type;
   std::string exception_method;
-  std::vector<std::string> exception_stack;
+  CallStack exception_stack;
 };
 
 // The exceptions by which a database driver says that its pool had no connection to give.

@@ -17,7 +17,9 @@ void SiteTracks::add(Timestamp time, double amount, StackId stack, Callee callee
     place = places_.emplace(key, sites_.size()).first;
     sites_.push_back({stack, callee, type, empty_});
   }
-  sites_[place->second].amounts.add(time, amount);
+  Site& site = sites_[place->second];
+  site.amounts.add(time, amount);
+  if (site.vote.prefers(leaf, amount)) site.stack = stack;
 }
 
 std::vector<SiteTrack> SiteTracks::take() {

@@ -21,6 +21,7 @@ class SiteTracks {
     Callee callee = Callee::none;
     NameId type = Names::none;
     Track amounts;
+    LineVote vote;
   };
 
   const CallTree& tree_;

@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "analysis/aggregates/call_stack.hpp"
 #include "analysis/aggregates/track.hpp"
 #include "analysis/snapshots/awaited.hpp"
 #include "analysis/snapshots/deadlocks.hpp"
@@ -20,7 +21,7 @@ struct ThreadPlace {
   std::string method;  // the app's own, where the stack has one
   Awaited awaited = Awaited::nothing;
   Runner runner = Runner::own_thread;
-  std::vector<std::string> stack;
+  CallStack stack;
   Track threads;                 // how many, at each snapshot that showed any
   Nanos longest_ended_stay = 0;  // of a thread that stood still here and then went on
 };

@@ -22,9 +22,10 @@ struct Workspace {
   const analysis::TracedProcess& process;
   analysis::ProcessReader& reader;
   const analysis::Coverage& coverage;
+  analysis::LineTable& lines;
   analysis::Duplicates duplicates{process};
   Names names;
-  CallTree tree{names, result.own_code};
+  CallTree tree{names, result.own_code, lines};
   Threads threads{result.start, result.end};
   TimelineBuilder timeline;
   LockOwners lock_owners;

@@ -26,11 +26,15 @@ ProcessReport diagnose(Aggregates process) {
 }
 
 Result<std::vector<ProcessReport>> analyze(const analysis::Traces& traces, const AnalysisOptions& options) {
-  auto processes = aggregate(traces, options);
+  const auto processes = processes_in(traces, options.range);
   if (!processes) return processes.error();
   std::vector<ProcessReport> reports;
   reports.reserve(processes->size());
-  for (Aggregates& process : *processes) reports.push_back(diagnose(std::move(process)));
+  for (const ProcessTraces& process : *processes) {
+    auto figures = aggregate(process, options);
+    if (!figures) return figures.error();
+    reports.push_back(diagnose(std::move(*figures)));
+  }
   std::ranges::stable_partition(reports,
                                 [](const ProcessReport& report) { return !report.findings.empty(); });
   return reports;

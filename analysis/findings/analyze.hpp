@@ -16,6 +16,7 @@ struct ProcessReport : Aggregates {
 ProcessReport diagnose(Aggregates process);
 
 // One report for each process that has events in the range: those with findings first, then in order of time.
+// It holds them all at once, which a Fleet does not.
 Result<std::vector<ProcessReport>> analyze(const analysis::Traces& traces,
                                            const AnalysisOptions& options = {});
 

@@ -12,7 +12,6 @@
 namespace ep::report {
 namespace {
 
-using Runs = std::vector<const ProcessReport*>;
 using Reading = std::optional<double>;  // nothing when the run cannot tell
 
 struct Measure {
@@ -69,11 +68,7 @@ constexpr auto measures = std::to_array<Measure>({
 });
 // clang-format on
 
-Reading median_of(const Measure& measure, const Runs& runs) {
-  std::vector<double> values;
-  for (const ProcessReport* run : runs) {
-    if (const Reading value = measure.read(*run)) values.push_back(*value);
-  }
+Reading median_of(std::vector<double> values) {
   if (values.empty()) return {};
   std::ranges::sort(values);
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
@@ -89,17 +84,13 @@ FlameGraph cpu_difference(const Runs& before, const Runs& after) {
   FlameSum merged;
   for (const auto& [runs, field] :
        {std::pair{&after, &FlameNode::total}, std::pair{&before, &FlameNode::baseline}}) {
-    Nanos observed = 0;
-    for (const ProcessReport* run : *runs) accumulate(observed, run->cpu.observed);
-    for (const ProcessReport* run : *runs) {
-      std::vector<uint32_t> places;
-      // Readable names have none of the compiler's numbers, which shift from build to build.
-      for (const FlameNode& node : readable(run->cpu.profile.flame)) {
-        const uint32_t place = places.empty() ? 0 : merged.child(places[node.parent], node.name, node.owner);
-        places.push_back(place);
-        merged[place].samples += node.samples;
-        merged[place].*field += static_cast<Nanos>(std::min(ratio(node.total, observed), 1e6) * second);
-      }
+    std::vector<uint32_t> places;
+    for (const FlameNode& node : runs->merged.cpu()) {
+      const uint32_t place = places.empty() ? 0 : merged.child(places[node.parent], node.name, node.owner);
+      places.push_back(place);
+      merged[place].samples += node.samples;
+      merged[place].*field =
+          static_cast<Nanos>(std::min(ratio(node.total, runs->merged.cpu_observed), 1e6) * second);
     }
   }
   if (merged[0].total == 0 || merged[0].baseline == 0) return {};
@@ -110,15 +101,11 @@ std::vector<GrownSite> grown_allocation_sites(const Runs& before, const Runs& af
   std::map<std::pair<std::string, std::string>, GrownSite> sites;
   for (const auto& [runs, field] :
        {std::pair{&after, &GrownSite::after}, std::pair{&before, &GrownSite::before}}) {
-    Nanos observed = 0;
-    for (const ProcessReport* run : *runs) accumulate(observed, run->allocations.observed);
+    const Nanos observed = runs->merged.allocations_observed;
     if (observed == 0) return {};
-    for (const ProcessReport* run : *runs) {
-      for (const AllocationSite& site : run->allocations.sites) {
-        const GrownSite unseen{type_display(site.type), as_in_source(site.method)};
-        GrownSite& entry = sites.try_emplace({unseen.type, unseen.method}, unseen).first->second;
-        entry.*field += ratio(site.bytes, observed) * second;
-      }
+    for (const auto& [key, row] : runs->merged.allocations) {
+      GrownSite& entry = sites.try_emplace(key, GrownSite{key.first, key.second}).first->second;
+      entry.*field = ratio(row.amount, observed) * second;
     }
   }
   std::vector<GrownSite> grown;
@@ -134,12 +121,8 @@ void compare_routes(const Runs& before, const Runs& after, std::vector<Change>& 
   constexpr uint64_t fewest_requests = 10;
   constexpr double floor_ms = 20;
   std::map<std::string_view, std::pair<Distribution, Distribution>> routes;
-  for (const ProcessReport* run : before) {
-    for (const Route& route : run->requests.routes) routes[route.name].first.merge(route.duration);
-  }
-  for (const ProcessReport* run : after) {
-    for (const Route& route : run->requests.routes) routes[route.name].second.merge(route.duration);
-  }
+  for (const auto& [name, route] : before.merged.routes) routes[name].first = route.duration;
+  for (const auto& [name, route] : after.merged.routes) routes[name].second = route.duration;
   for (const auto& [name, sides] : routes) {
     if (std::min(sides.first.count(), sides.second.count()) < fewest_requests) continue;
     const double old_value = ratio(sides.first.percentile(50), millisecond);
@@ -150,10 +133,12 @@ void compare_routes(const Runs& before, const Runs& after, std::vector<Change>& 
 }
 
 Comparison compare_runs(const std::string& name, const Runs& before, const Runs& after) {
-  Comparison comparison{.name = name, .runs = after.size(), .baseline_runs = before.size()};
-  for (const Measure& measure : measures) {
-    const Reading old_value = median_of(measure, before);
-    const Reading new_value = median_of(measure, after);
+  Comparison comparison{
+      .name = name, .runs = after.merged.processes, .baseline_runs = before.merged.processes};
+  for (size_t index = 0; index < measures.size(); ++index) {
+    const Measure& measure = measures.at(index);
+    const Reading old_value = median_of(before.readings.at(index));
+    const Reading new_value = median_of(after.readings.at(index));
     if (!old_value || !new_value || (*old_value == 0 && *new_value == 0)) continue;
     const Change::Verdict verdict = verdict_of(*old_value, *new_value, measure.floor);
     comparison.changes.push_back({measure.key, std::string(measure.label), measure.unit, *old_value,
@@ -174,13 +159,15 @@ Comparison compare_runs(const std::string& name, const Runs& before, const Runs&
   return comparison;
 }
 
-std::map<std::string, Runs> runs_by_name(const std::vector<ProcessReport>& processes) {
-  std::map<std::string, Runs> runs;
-  for (const ProcessReport& process : processes) runs[process.name].push_back(&process);
-  return runs;
-}
-
 }  // namespace
+
+void Runs::add(const ProcessReport& process) {
+  merged.add(process);
+  readings.resize(measures.size());
+  for (size_t index = 0; index < measures.size(); ++index) {
+    if (const Reading value = measures.at(index).read(process)) readings[index].push_back(*value);
+  }
+}
 
 size_t Baseline::regressions() const {
   size_t count = 0;
@@ -190,9 +177,7 @@ size_t Baseline::regressions() const {
   return count;
 }
 
-Baseline compare(const std::vector<ProcessReport>& before, const std::vector<ProcessReport>& after) {
-  const auto old_runs = runs_by_name(before);
-  const auto new_runs = runs_by_name(after);
+Baseline compare(const RunsByName& old_runs, const RunsByName& new_runs) {
   Baseline baseline;
   if (old_runs.size() == 1 && new_runs.size() == 1) {
     const auto& [name, runs] = *new_runs.begin();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analysis/aggregates/merged.hpp"
 #include "analysis/findings/analyze.hpp"
 
 namespace ep::report {
@@ -43,7 +44,16 @@ struct Baseline {
 // A change counts when it exceeds both this share of the baseline and its measure's floor.
 constexpr double significant_change = 0.2;
 
+// What a comparison needs of the processes that have one name.
+struct Runs {
+  MergedFigures merged;
+  std::vector<std::vector<double>> readings;  // of each measure
+
+  void add(const ProcessReport& process);
+};
+using RunsByName = std::map<std::string, Runs>;
+
 // Processes pair by name, or directly when each side has only one name. Several runs give medians.
-Baseline compare(const std::vector<ProcessReport>& before, const std::vector<ProcessReport>& after);
+Baseline compare(const RunsByName& old_runs, const RunsByName& new_runs);
 
 }  // namespace ep::report

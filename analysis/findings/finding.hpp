@@ -23,7 +23,7 @@ struct Finding {
   std::string culprit;  // a method as it is spelled in the source, or empty if the trace does not show one
   Confidence confidence = Confidence::certain;
   Period period;
-  std::vector<std::string> stack;
+  CallStack stack;
   std::optional<Interval> worst;
   Nanos cost = 0;                          // roughly the time that it took from the app, for ranking
   std::vector<std::string> other_methods;  // that have a part in it

@@ -47,6 +47,13 @@ std::vector<Note> find_missing(const Aggregates& process) {
   need_with_stacks("waits", "blocking waits", "waits", process.waits.sites);
   if (!process.pool.seen) need("thread_pool", "thread-pool events", "thread-pool");
   need_with_stacks("exceptions", "exceptions", "exceptions", process.exceptions.kinds);
+  if (const std::vector<std::string>& lacking = process.lacking_pdbs; !lacking.empty()) {
+    missing.push_back(
+        {"lines", fmt::format("No source lines for {}{}: no portable PDB of that build was found. "
+                              "`--symbols FOLDER` says where to look.",
+                              lacking.front(),
+                              lacking.size() == 1 ? "" : fmt::format(" and {} more", lacking.size() - 1))});
+  }
   if (process.counters.is_native_aot) return missing;  // it compiles nothing, and loads no assemblies
   if (process.jit.compile.count() == 0) need("jit", "compilation times", "jit");
   if (!process.startup) {

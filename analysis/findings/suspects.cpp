@@ -172,7 +172,7 @@ Suspect descriptor_suspect(const Aggregates& process, const Episode& episode) {
     const auto opens = [](const std::string& frame) { return managed_callee(frame) == Callee::descriptor; };
     return site.type.starts_with("System.Net.Sockets.") ||
            site.type.starts_with("Microsoft.Win32.SafeHandles.") ||
-           site.type.find("FileStream") != std::string::npos || std::ranges::any_of(site.stack, opens);
+           site.type.find("FileStream") != std::string::npos || std::ranges::any_of(site.stack.frames, opens);
   };
   Suspect suspect =
       first_among(process.history.allocation_sites, weigh_allocations(process, episode), holds_one, 1);

@@ -11,7 +11,7 @@ struct Suspect {
   std::string caller;  // if one has most of the calls
   std::string inner;   // a method that it calls, whose frame the samples may lack
   std::string type;    // that it allocated most of
-  std::vector<std::string> stack;
+  CallStack stack;
   double excess = 0;  // over its own past, in the unit of its tracks
   double regex_share = 0;
   Confidence confidence = Confidence::likely;

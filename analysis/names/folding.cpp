@@ -12,7 +12,8 @@ bool folds_away(std::string_view method, const FramePlace& place) {
   return is_async_plumbing(method) || (place.is_on_the_way && !place.is_called_by_app);
 }
 
-std::vector<std::string> folded_stack(const std::vector<std::string>& frames, const OwnCode& own_code) {
+std::vector<std::string> folded_stack(const std::vector<std::string>& frames, const OwnCode& own_code,
+                                      const std::vector<std::string>& suffixes) {
   std::vector<Owner> owners;
   owners.reserve(frames.size());
   for (const std::string& frame : frames) owners.push_back(own_code.owner_of(frame));
@@ -32,7 +33,8 @@ std::vector<std::string> folded_stack(const std::vector<std::string>& frames, co
       lines.push_back(fmt::format("({} framework frame{})", run, run == 1 ? "" : "s"));
       at = end;
     } else {
-      lines.push_back(method_display(frames[at++]));
+      lines.push_back(method_display(frames[at]) + (at < suffixes.size() ? suffixes[at] : ""));
+      ++at;
     }
   }
   return lines;

@@ -66,7 +66,7 @@ Owner OwnCode::by_assembly(std::string_view name, const nettrace::Module& module
     return guess;
   if (!globs_.empty()) return any_matches(globs_, assembly) ? Owner::app : guess;
   if (assembly == entry_assembly_) return Owner::app;
-  if (module.path.find("/shared/Microsoft.") != std::string::npos) return Owner::framework;
+  if (module.is_in_shared_framework()) return Owner::framework;
 
   if (entry_pdb_.empty() && std::exchange(modules_searched_, map.module_count()) != map.module_count()) {
     if (const nettrace::ModulePtr entry = map.module_named(entry_assembly_)) entry_pdb_ = build_path(*entry);

@@ -1,6 +1,7 @@
 // Stacks with weights, and the formats that they are written in. profile_builder.hpp makes them.
 #pragma once
 
+#include "analysis/symbols/source_line.hpp"
 #include "analysis/traces/time_range.hpp"
 #include "nettrace/own_events.hpp"
 
@@ -40,6 +41,7 @@ struct Profiles {
   std::vector<nettrace::ProcessIdentity> processes;
   TimeRange span;
   uint64_t lost = 0;
+  std::map<TextId, SourceLine> lines;  // a method's name is in `texts` once more for each of its lines
 };
 
 // Whether each sample says which process it is from, with that process's labels.

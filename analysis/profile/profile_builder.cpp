@@ -36,6 +36,7 @@ ProfileBuilder::ProfileBuilder(const ProfileOptions& options) : options_(options
 
 void ProfileBuilder::begin_process(const nettrace::ProcessIdentity& process) {
   processes_.push_back(process);
+  if (options_.pdbs != nullptr) line_table_.emplace(options_.pdbs);
   activities_ = {};
   rethrows_ = {};
   weights_ = {};
@@ -127,7 +128,7 @@ void ProfileBuilder::record(Observation seen, const nettrace::Event& event, cons
   key_ = {static_cast<char32_t>(processes_.size() - 1), thread, intern(seen.activity.innermost),
           root_activity};
   if (!seen.leaf.empty()) key_.push_back(intern(shortened_name(seen.leaf, max_type_name_bytes)));
-  append_frames(seen.stack, event.time, source.namer);
+  append_frames(seen.stack, event, source.namer);
   if (is_cut(seen.stack)) key_.push_back(intern(std::string(cut_stack_frame)));
   if (key_.size() == key_head_size) key_.push_back(no_stack);
   if (options_.by == GroupBy::activity)
@@ -145,8 +146,17 @@ void ProfileBuilder::record(Observation seen, const nettrace::Event& event, cons
   if (weight_.is_estimate()) scaled_[static_cast<size_t>(seen.kind)] = true;
 }
 
-void ProfileBuilder::append_frames(nettrace::Stack stack, Timestamp time, nettrace::FrameNamer& namer) {
-  for (const uint64_t address : stack) {
+void ProfileBuilder::append_frames(nettrace::Stack stack, const nettrace::Event& event,
+                                   nettrace::FrameNamer& namer) {
+  const Timestamp time = event.time;
+  const auto may_have_pdb = [&](const nettrace::FrameNamer::Frame& frame) {
+    const nettrace::ModulePtr module = namer.map()->module(frame.found.method->module_id);
+    return module && !module->is_in_shared_framework();
+  };
+  std::vector<LineId> lines;
+  if (line_table_) lines = line_table_->of_stack(stack, stack_start_of(event), time, namer, may_have_pdb);
+  for (size_t index = 0; index < stack.size(); ++index) {
+    const uint64_t address = stack[index];
     const nettrace::FrameNamer::Frame& frame = namer.frame(address, time);
     if (frame.found.mapping) {
       const TextId library = intern(std::string(file_name(frame.found.mapping->path)));
@@ -155,8 +165,19 @@ void ProfileBuilder::append_frames(nettrace::Stack stack, Timestamp time, nettra
     }
     const TextId text = intern(frame.text);
     if (!frame.found.method && text != other_stacks) unnamed_.try_emplace(text, Unnamed{address, time});
-    key_.push_back(text);
+    key_.push_back(lines.empty() ? text : at_line(text, lines[index]));
   }
+}
+
+TextId ProfileBuilder::at_line(TextId method, LineId line) {
+  if (line == 0 || full()) return method;
+  const auto [entry, is_new] =
+      texts_at_lines_.try_emplace({method, (*line_table_)[line]}, static_cast<TextId>(texts_.size()));
+  if (is_new) {
+    texts_.push_back(texts_[method]);
+    bytes_ += 2 * bytes_per_map_entry + texts_.back().size() + entry->first.second.file.size();
+  }
+  return entry->second;
 }
 
 TextId ProfileBuilder::intern(const std::string& text) {
@@ -191,6 +212,7 @@ Profiles ProfileBuilder::take() {
           {key[0], key[1], key[2], key[3], {key.begin() + key_head_size, key.end()}, sum.count, sum.value});
     }
   }
+  for (const auto& [place, text] : std::exchange(texts_at_lines_, {})) profiles.lines[text] = place.second;
   text_ids_ = {};
   unnamed_ = {};
   bytes_ = 0;

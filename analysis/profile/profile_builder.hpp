@@ -4,6 +4,7 @@
 #include "analysis/events/windows.hpp"
 #include "analysis/profile/activity_tracker.hpp"
 #include "analysis/profile/profile.hpp"
+#include "analysis/symbols/line_table.hpp"
 #include "nettrace/batch.hpp"
 #include "nettrace/method_map.hpp"
 
@@ -18,6 +19,7 @@ struct ProfileOptions {
   TimeRange range;  // earlier events still tell which activity a thread is in, and where it began to wait
   // Past this a new stack keeps only its innermost frame, under "(other stacks)". The totals stay true.
   size_t max_bytes = size_t{8} << 20;
+  PdbFiles* pdbs = nullptr;  // gives frames their lines, which only pprof can hold
 };
 
 // Adds up samples, allocations, lock waits and exceptions by stack. Allocations and exceptions have their
@@ -71,7 +73,8 @@ class ProfileBuilder {
   void add_exception(const nettrace::Event& event, const Source& source);
   void add_wait(const nettrace::Event& event, const Source& source);
   void record(Observation seen, const nettrace::Event& event, const Source& source);
-  void append_frames(nettrace::Stack stack, Timestamp time, nettrace::FrameNamer& namer);
+  void append_frames(nettrace::Stack stack, const nettrace::Event& event, nettrace::FrameNamer& namer);
+  TextId at_line(TextId method, LineId line);
   TextId intern(const std::string& text);
   bool wants(ProfileKind kind) const { return !options_.only || options_.only == kind; }
   bool full() const { return bytes_ >= options_.max_bytes; }
@@ -90,6 +93,8 @@ class ProfileBuilder {
   std::vector<std::string> texts_;
   std::unordered_map<std::string, TextId> text_ids_;
   std::unordered_map<TextId, Unnamed> unnamed_;
+  std::optional<LineTable> line_table_;  // of the current process
+  std::map<std::pair<TextId, SourceLine>, TextId> texts_at_lines_;
   size_t bytes_ = 0;
   bool estimated_ = false;
   std::array<bool, profile_kind_names.size()> scaled_{};

@@ -76,11 +76,16 @@ class PprofWriter {
     return entry->second;
   }
 
-  // One location and one function for each name, under the same id.
+  // A location cannot hold a range of lines, so such a frame has only its file.
   uint64_t location(TextId text) {
     if (locations_[text] == 0) {
       const int64_t name = string(profiles_.texts[text]);
-      locations_[text] = functions_.try_emplace(name, functions_.size() + 1).first->second;
+      const auto known = profiles_.lines.find(text);
+      const SourceLine source = known == profiles_.lines.end() ? SourceLine() : known->second;
+      const uint64_t function =
+          functions_.try_emplace({name, string(source.file)}, functions_.size() + 1).first->second;
+      const uint32_t line = source.line == source.last_line ? source.line : 0;
+      locations_[text] = places_.try_emplace({function, line}, places_.size() + 1).first->second;
     }
     return locations_[text];
   }
@@ -145,16 +150,20 @@ class PprofWriter {
       mapping.add_int64(5, string(profiles_.processes.size() == 1 ? profiles_.processes.front().name : ""));
       mapping.add_bool(7, true);
     }
-    for (const auto& [name, id] : functions_) {
-      {
-        protozero::pbf_writer place(out_, 4);
-        place.add_uint64(1, id);
-        place.add_uint64(2, 1);
-        protozero::pbf_writer(place, 4).add_uint64(1, id);
-      }
+    for (const auto& [key, id] : places_) {
+      protozero::pbf_writer place(out_, 4);
+      place.add_uint64(1, id);
+      place.add_uint64(2, 1);
+      protozero::pbf_writer line(place, 4);
+      line.add_uint64(1, key.first);
+      if (key.second != 0) line.add_int64(2, key.second);
+    }
+    for (const auto& [key, id] : functions_) {
+      const auto [name, file] = key;
       protozero::pbf_writer function(out_, 5);
       function.add_uint64(1, id);
       function.add_int64(2, name);  // no system name: pprof would cut <Main>b__0 as it does C++ templates
+      if (file != 0) function.add_int64(4, file);
     }
   }
 
@@ -165,8 +174,9 @@ class PprofWriter {
   protozero::pbf_writer out_{bytes_};
   std::unordered_map<std::string, int64_t> string_ids_;
   std::vector<const std::string*> strings_;
-  std::vector<uint64_t> locations_;        // by TextId
-  std::map<int64_t, uint64_t> functions_;  // by the name's place in the string table
+  std::vector<uint64_t> locations_;                            // by TextId
+  std::map<std::pair<int64_t, int64_t>, uint64_t> functions_;  // by name and file, in the string table
+  std::map<std::pair<uint64_t, uint32_t>, uint64_t> places_;   // by function and line
 };
 
 void add_parts(const Profiles& profiles, const Profile& profile, std::span<const ProfileEntry> entries,

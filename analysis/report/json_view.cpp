@@ -4,11 +4,13 @@
 #include <unordered_map>
 
 #include "analysis/aggregates/totals.hpp"
+#include "analysis/findings/culprit_line.hpp"
 #include "analysis/findings/nearby_logs.hpp"
 #include "analysis/report/heap_view.hpp"
 #include "analysis/report/page_history.hpp"
 #include "analysis/report/speller.hpp"
 #include "analysis/report/views.hpp"
+#include "base/text.hpp"
 
 namespace ep::report {
 namespace {
@@ -35,6 +37,17 @@ Json list_of(const Items& items, size_t limit, const Convert& convert) {
   return list;
 }
 
+constexpr PageDetail every_detail{SIZE_MAX, SIZE_MAX, SIZE_MAX};
+
+// ASCII only, so that no control character of a trace reaches a terminal.
+std::string as_ascii(const Json& json, int indent) {
+  return json.dump(indent, ' ', true, Json::error_handler_t::replace);
+}
+
+Json source_json(const analysis::SourceLine& place) {
+  return place ? Json{{"file", place.file}, {"line", place.line}, {"last_line", place.last_line}} : Json();
+}
+
 // Each text once, for the long lists that repeat them.
 class TextTable {
  public:
@@ -54,17 +67,22 @@ class JsonView {
  public:
   JsonView(const PageDetail& detail, bool for_page) : detail_(detail), for_page_(for_page) {}
 
-  Json report(const Report& report) {
+  Json process_of(const Report& report, const ProcessReport& one) {
     is_brief_ = report.is_brief && !for_page_;
     spell_ = Speller(report.has_raw_names);
+    return process(one);
+  }
+
+  Json beside_processes(const Report& report) {
+    is_brief_ = report.is_brief && !for_page_;
     Json json;
-    json["processes"] =
-        list_of(report.processes, detail_.processes, [&](const auto& one) { return process(one); });
-    if (for_page_) json["all_processes"] = report.processes.size();
+    json["services"] =
+        list_of(report.fleet.services(), detail_.programs, [&](const Service& one) { return service(one); });
+    if (for_page_) json["all_processes"] = report.fleet.size();
     if (report.baseline) {
       json["baseline"] = {{"regressions", report.baseline->regressions()},
                           {"threshold", significant_change},
-                          {"comparisons", list_of(report.baseline->comparisons, detail_.processes,
+                          {"comparisons", list_of(report.baseline->comparisons, detail_.programs,
                                                   [&](const Comparison& one) { return comparison(one); })},
                           {"unpaired", report.baseline->unpaired}};
     }
@@ -99,12 +117,24 @@ class JsonView {
     add("method", "display", method);
     add("blocking_method", "display", method);
     add("type", "type_display", [&](const Json& name) { return spell_.type(name.get<std::string>()); });
-    add("stack", "stack_display",
-        [&](const Json& frames) { return spell_.stack(frames.get<std::vector<std::string>>(), *process_); });
     return row;
   }
 
-  // For rows that name a method, a type or a stack.
+  // Gives a row whose names have been spelled the line of its method or culprit.
+  Json with_source(Json row, const analysis::SourceLine& place) const {
+    if (place) row["source"] = for_page_ ? Json(in_brackets(place)) : source_json(place);
+    return row;
+  }
+
+  Json with_stack(Json row, const CallStack& stack, const std::string& method) const {
+    row["stack"] = for_page_ ? spell_.stack_with_lines(stack, *process_) : stack.frames;
+    if (!for_page_) row["stack_display"] = spell_.stack(stack.frames, *process_);
+    if (!for_page_ && !stack.lines.empty())
+      row["stack_sources"] = list_of(stack.lines, SIZE_MAX, source_json);
+    return with_source(std::move(row), line_in(stack, method));
+  }
+
+  // For rows that name a method or a type.
   template <typename Items, typename Convert>
   Json named_rows(const Items& items, const Convert& convert) const {
     return rows(items, [&](const auto& item) { return with_names(convert(item)); });
@@ -185,13 +215,14 @@ class JsonView {
   Json profile(const Profile& times) const {
     Json json{{"total_ms", in_ms(times.total)}};
     const auto method = [&](const MethodTime& row) {
-      return Json{
-          {"method", row.method},
-          {"owner", analysis::owner_names.at(static_cast<size_t>(process_->own_code.owner_of(row.method)))},
-          {"self_ms", in_ms(row.self)},
-          {"total_ms", in_ms(row.total)},
-          {"self_samples", row.self_samples},
-          {"total_samples", row.total_samples}};
+      return with_source(
+          {{"method", row.method},
+           {"owner", analysis::owner_names.at(static_cast<size_t>(process_->own_code.owner_of(row.method)))},
+           {"self_ms", in_ms(row.self)},
+           {"total_ms", in_ms(row.total)},
+           {"self_samples", row.self_samples},
+           {"total_samples", row.total_samples}},
+          row.line);
     };
     json["own_methods"] = named_rows(times.own_methods, method);
     json["methods"] = named_rows(times.methods, method);
@@ -237,12 +268,10 @@ class JsonView {
   }
 
   Json allocations(const AllocationSection& section) const {
-    Json sites = named_rows(section.sites, [](const AllocationSite& site) {
-      return Json{{"type", site.type},
-                  {"method", site.method},
-                  {"bytes", site.bytes},
-                  {"samples", site.samples},
-                  {"stack", site.stack}};
+    Json sites = named_rows(section.sites, [&](const AllocationSite& site) {
+      return with_stack(
+          {{"type", site.type}, {"method", site.method}, {"bytes", site.bytes}, {"samples", site.samples}},
+          site.stack, site.method);
     });
     return with_charts({{"bytes", section.bytes}, {"samples", section.samples}, {"sites", std::move(sites)}},
                        {{"series", &section.series}});
@@ -250,10 +279,9 @@ class JsonView {
 
   Json wait_sites(const WaitSection& section) const {
     return named_rows(section.sites, [&](const WaitSite& site) {
-      return Json{{"method", site.method},
-                  {"wait_ms", spread(site.wait)},
-                  {"holders", time_tallies(site.holders)},
-                  {"stack", site.stack}};
+      return with_stack(
+          {{"method", site.method}, {"wait_ms", spread(site.wait)}, {"holders", time_tallies(site.holders)}},
+          site.stack, site.method);
     });
   }
 
@@ -269,11 +297,11 @@ class JsonView {
   Json snapshots(const SnapshotSection& section) const {
     Json places = named_rows(section.groups, [&](const SnapshotSection::Group& group) {
       const ThreadPlace& place = section.places[group.place];
-      return Json{{"method", place.method},
-                  {"waits_for", analysis::awaited_name(place.awaited)},
-                  {"threads", group.threads},
-                  {"still_ms", in_ms(group.longest_still)},
-                  {"stack", place.stack}};
+      return with_stack({{"method", place.method},
+                         {"waits_for", analysis::awaited_name(place.awaited)},
+                         {"threads", group.threads},
+                         {"still_ms", in_ms(group.longest_still)}},
+                        place.stack, place.method);
     });
     return {{"snapshots", section.count},
             {"at_ms", in_ms(section.latest - start_)},
@@ -398,13 +426,13 @@ class JsonView {
               {"until", rfc3339(std::min(found.period.until, end_) + utc_offset_)},
               {"next", found.next},
               {"meaning", found.meaning},
-              {"advice", found.advice},
-              {"stack", found.stack}};
+              {"advice", found.advice}};
+    json = with_stack(std::move(json), found.stack, found.culprit);
     json["consequences"] = list_of(found.consequences, SIZE_MAX, [](const Consequence& effect) {
       return Json{{"kind", effect.kind}, {"text", effect.text}};
     });
     if (found.worst) json["worst"] = interval(*found.worst);
-    return with_names(std::move(json));
+    return json;
   }
 
   Json process(const ProcessReport& one) {
@@ -468,9 +496,13 @@ class JsonView {
     json["recorded_exception_count"] = one.exceptions.count;
     json["sampled_events"] = one.sampled_events;
     json["rethrow_count"] = one.exceptions.rethrows;
-    json["exceptions"] = named_rows(one.exceptions.kinds, [](const ExceptionKind& kind) {
-      return Json{{"type", kind.type},     {"count", kind.count},     {"rethrows", kind.rethrows},
-                  {"method", kind.method}, {"message", kind.message}, {"stack", kind.stack}};
+    json["exceptions"] = named_rows(one.exceptions.kinds, [&](const ExceptionKind& kind) {
+      return with_stack({{"type", kind.type},
+                         {"count", kind.count},
+                         {"rethrows", kind.rethrows},
+                         {"method", kind.method},
+                         {"message", kind.message}},
+                        kind.stack, kind.method);
     });
     json["requests"] =
         rows(one.requests.routes, [&](const Route& served) { return route(served, one.requests.observed); });
@@ -481,6 +513,51 @@ class JsonView {
     return with_charts(std::move(json), {{"lock_series", &one.locks.series},
                                          {"wait_series", &one.waits.series},
                                          {"exception_series", &one.exceptions.series}});
+  }
+
+  Json service(const Service& one) const {
+    const MergedFigures& merged = *one.merged;
+    Json json{{"name", one.name}, {"processes", merged.processes}};
+    json["findings"] = list_of(one.findings, SIZE_MAX, [](const SharedFinding& found) {
+      return Json{{"kind", found.kind}, {"culprit", found.culprit}, {"processes", found.processes},
+                  {"text", found.text}, {"pid", found.pid},         {"instance", found.instance}};
+    });
+    if (is_brief_) return json;
+    json["measures"] = list_of(one.measures, SIZE_MAX, [](const MeasureRange& range) {
+      return Json{{"measure", range.key},
+                  {"label", range.label},
+                  {"unit", range.unit},
+                  {"processes", range.processes},
+                  {"min", short_number(range.min)},
+                  {"median", short_number(range.median)},
+                  {"max", short_number(range.max)}};
+    });
+    json["requests"] = rows(largest_rows(merged.routes, max_rows), [&](const auto* row) {
+      Json duration = spread(row->second.duration);
+      duration.erase("longest");  // its time and thread mean nothing without its process
+      return Json{
+          {"route", row->first}, {"duration_ms", std::move(duration)}, {"errors", row->second.errors}};
+    });
+    json["cpu_ms"] = in_ms(merged.cpu_time);
+    json["own_methods"] = rows(largest_rows(merged.own_methods, max_rows), [](const auto* row) {
+      return Json{{"display", row->first},
+                  {"self_ms", in_ms(row->second.amount)},
+                  {"self_samples", row->second.count}};
+    });
+    json["allocations"] = rows(largest_rows(merged.allocations, max_rows), [](const auto* row) {
+      return Json{{"type_display", row->first.first},
+                  {"display", row->first.second},
+                  {"bytes", row->second.amount},
+                  {"samples", row->second.count}};
+    });
+    json["exceptions"] = rows(largest_rows(merged.exceptions, max_rows), [](const auto* row) {
+      return Json{{"type_display", row->first.first},
+                  {"display", row->first.second},
+                  {"count", row->second.amount},
+                  {"processes", row->second.count}};
+    });
+    if (for_page_) json["flame"] = flame(merged.cpu());
+    return json;
   }
 
   Json comparison(const Comparison& pair) const {
@@ -521,19 +598,31 @@ class JsonView {
 
 }  // namespace
 
-// ASCII only, so that no control character of a trace reaches a terminal.
-std::string to_json(const Report& report) {
-  const Json json = JsonView({SIZE_MAX, SIZE_MAX, SIZE_MAX}, false).report(report);
-  return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+Status write_json(const Report& report, const WriteText& write) {
+  JsonView view(every_detail, false);
+  write("{\n  \"processes\": [");
+  for (size_t rank = 0; rank < report.fleet.size(); ++rank) {
+    const auto process = report.fleet.report(rank);
+    if (!process) return process.error();
+    std::string text = rank == 0 ? "" : ",";
+    const std::string object = as_ascii(view.process_of(report, **process), 2);
+    for (const std::string_view line : split(object, '\n')) text.append("\n    ").append(line);
+    if (!write(text)) return {};
+  }
+  write("\n  ]," + as_ascii(view.beside_processes(report), 2).substr(1) + "\n");
+  return {};
 }
 
 std::string to_heap_json(const ProcessReport& process) {
-  const Json json = JsonView({SIZE_MAX, SIZE_MAX, SIZE_MAX}, false).heap_alone(process);
-  return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+  return as_ascii(JsonView(every_detail, false).heap_alone(process), 2) + "\n";
+}
+
+std::string to_page_json(const Report& report, const ProcessReport& process, const PageDetail& detail) {
+  return as_ascii(JsonView(detail, true).process_of(report, process), -1);
 }
 
 std::string to_page_json(const Report& report, const PageDetail& detail) {
-  return JsonView(detail, true).report(report).dump(-1, ' ', true, Json::error_handler_t::replace);
+  return as_ascii(JsonView(detail, true).beside_processes(report), -1);
 }
 
 }  // namespace ep::report

@@ -24,29 +24,56 @@ std::string safe_in_script(std::string_view json) {
   return safe;
 }
 
-}  // namespace
-
-std::string to_page(const Report& report) {
-  std::string page(page_html);
-  fill_in(page, "/*STYLE*/", page_style);
-  fill_in(page, "/*SCRIPT*/", page_script);
-
-  constexpr size_t max_processes = 200;
+// Halves the rows and shapes until the text fits, or they are few.
+std::string within(size_t room, PageDetail detail,
+                   const std::function<std::string(const PageDetail&)>& make) {
   constexpr size_t min_rows = 10;
-  PageDetail detail{std::min(report.processes.size(), max_processes), 100, max_flame_nodes};
-  std::string data = safe_in_script(to_page_json(report, detail));
-  while (page.size() + data.size() > max_page_bytes && (detail.rows > min_rows || detail.processes > 1)) {
+  std::string data = safe_in_script(make(detail));
+  while (data.size() > room && (detail.rows > min_rows || detail.programs > 1)) {
     if (detail.rows > min_rows) {
       detail.rows /= 2;
       detail.shapes /= 2;
     } else {
-      detail.processes /= 2;
+      detail.programs /= 2;
     }
-    data = safe_in_script(to_page_json(report, detail));
+    data = safe_in_script(make(detail));
   }
+  return data;
+}
+
+Result<std::string> page_data(const Report& report, size_t room) {
+  constexpr size_t max_processes = 200;
+  // The first processes have the findings, so each may take this share of the room, however many follow.
+  constexpr size_t most_equal_shares = 10;
+  const std::string rest = within(room / 3, {max_processes, 100, max_flame_nodes},
+                                  [&](const PageDetail& detail) { return to_page_json(report, detail); });
+  std::string data = R"({"processes":[)";
+  const size_t count = std::min(report.fleet.size(), max_processes);
+  for (size_t rank = 0; rank < count; ++rank) {
+    const auto process = report.fleet.report(rank);
+    if (!process) return process.error();
+    const size_t left = room - std::min(room, data.size() + rest.size() + 2);
+    const std::string one =
+        within(left / std::min(count - rank, most_equal_shares), {1, 100, max_flame_nodes},
+               [&](const PageDetail& detail) { return to_page_json(report, **process, detail); });
+    if (rank > 0 && one.size() > left) break;
+    data.append(rank > 0 ? "," : "").append(one);
+  }
+  return data + "]," + rest.substr(1);
+}
+
+}  // namespace
+
+Status write_page(const Report& report, const WriteText& write) {
+  std::string page(page_html);
+  fill_in(page, "/*STYLE*/", page_style);
+  fill_in(page, "/*SCRIPT*/", page_script);
+  const auto data = page_data(report, max_page_bytes - page.size());
+  if (!data) return data.error();
   // Last, so that a marker in the trace's text is left alone.
-  fill_in(page, "/*DATA*/", data);
-  return page;
+  fill_in(page, "/*DATA*/", *data);
+  write(page);
+  return {};
 }
 
 }  // namespace ep::report

@@ -19,6 +19,13 @@ class Speller {
   std::vector<std::string> stack(const std::vector<std::string>& frames, const Aggregates& process) const {
     return is_raw_ ? frames : analysis::folded_stack(frames, process.own_code);
   }
+  std::vector<std::string> stack_with_lines(const CallStack& stack, const Aggregates& process) const {
+    std::vector<std::string> lines;
+    lines.reserve(stack.frames.size());
+    for (size_t frame = 0; frame < stack.frames.size(); ++frame)
+      lines.push_back((is_raw_ ? stack.frames[frame] : "") + in_brackets(stack.line_at(frame)));
+    return is_raw_ ? lines : analysis::folded_stack(stack.frames, process.own_code, lines);
+  }
 
  private:
   bool is_raw_;

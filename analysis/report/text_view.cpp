@@ -2,6 +2,7 @@
 #include <span>
 
 #include "analysis/aggregates/totals.hpp"
+#include "analysis/findings/culprit_line.hpp"
 #include "analysis/findings/nearby_logs.hpp"
 #include "analysis/findings/standstills.hpp"
 #include "analysis/findings/wording.hpp"
@@ -25,6 +26,11 @@ std::string time_or_dash(Nanos length) {
   return length == 0 ? "-" : format_duration(length);
 }
 
+// Replicas in containers often have the same pid.
+std::string describe_instance(const std::string& instance) {
+  return instance.empty() ? "" : ", instance " + instance;
+}
+
 std::string describe_log(const LogLine& line) {
   return fmt::format("{} {}: {}", analysis::log_level_names.at(line.level), line.category, line.message);
 }
@@ -44,11 +50,19 @@ std::string waterfall_bar(const Interval& call, const Interval& request) {
 // Names come last on each row, so that a long one does not push the figures out of line.
 class TextView {
  public:
-  std::string report(const Report& report) {
+  Status report(const Report& report, const WriteText& write) {
     spell_ = Speller(report.has_raw_names);
     if (report.baseline) baseline(*report.baseline);
-    for (const ProcessReport& one : report.processes) process(one, report.is_brief);
-    return std::move(out_);
+    const std::vector<Service>& services = report.fleet.services();
+    for (const Service& one : services) service(one, report.is_brief);
+    for (size_t rank = 0; rank < report.fleet.size(); ++rank) {
+      const auto one = report.fleet.report(rank);
+      if (!one) return one.error();
+      process(**one, report.is_brief, std::ranges::count(services, (*one)->name, &Service::name) > 0);
+      if (!write(std::exchange(out_, {}))) break;
+      has_written_ = true;
+    }
+    return {};
   }
 
   std::string heap_alone(const ProcessReport& one) {
@@ -63,6 +77,10 @@ class TextView {
     return method.empty() ? "(no stack)" : spell_.method(method);
   }
 
+  std::string call_site(const std::string& method, const CallStack& stack) const {
+    return or_unknown(method) + in_brackets(line_in(stack, method));
+  }
+
   // All output passes through here, as any of it may hold text from the trace.
   template <typename... Args>
   void line(fmt::format_string<Args...> format, Args&&... args) {
@@ -71,7 +89,7 @@ class TextView {
 
   template <typename... Args>
   void heading(fmt::format_string<Args...> format, Args&&... args) {
-    if (!out_.empty()) out_ += "\n";
+    if (has_written_ || !out_.empty()) out_ += "\n";
     line(format, std::forward<Args>(args)...);
   }
 
@@ -113,14 +131,16 @@ class TextView {
       line("     Since {}Z ({:+.1f}s); {}{}.", rfc3339(found.period.since + one.utc_offset).substr(0, 19),
            ratio(found.period.since - one.start, second),
            found.confidence == Confidence::certain ? "certain" : "likely",
-           found.culprit.empty() ? "" : "; culprit: " + found.culprit);
+           found.culprit.empty()
+               ? ""
+               : "; culprit: " + found.culprit + in_brackets(line_in(found.stack, found.culprit)));
       for (const Consequence& effect : found.consequences) paragraph("     Led to: ", effect.text);
       paragraph("     ", found.meaning);
       for (const NearbyLog& nearby : logs_around(one, found))
         line("     Logged {}, such as: {}", counted(nearby.count, "time"), describe_log(*nearby.example));
       paragraph("     Try: ", found.advice);
       line("     Next: {}", found.next);
-      const std::vector<std::string> stack = spell_.stack(found.stack, one);
+      const std::vector<std::string> stack = spell_.stack_with_lines(found.stack, one);
       for (const std::string& frame : top(stack, 6)) line("       at {}", frame);
       if (found.worst) line("     Worst at +{:.3f}s.", ratio(found.worst->start - one.start, second));
     }
@@ -153,7 +173,8 @@ class TextView {
       std::string parts;
       for (size_t part = 0; part < request_part_count; ++part) {
         const double share = route.parts.at(part).sum() / total;
-        if (share >= 0.005) parts += fmt::format("{} {}, ", percent(share), request_part_names.at(part).label);
+        if (share >= 0.005)
+          parts += fmt::format("{} {}, ", percent(share), request_part_names.at(part).label);
       }
       if (!route.calls.empty() || !parts.empty())
         line("{:73}  {}{} unexplained", "", parts, percent(static_cast<double>(route.remainder) / total));
@@ -205,7 +226,7 @@ class TextView {
     for (const SnapshotSection::Group& group : top(section.groups, 8)) {
       const ThreadPlace& place = section.places[group.place];
       line("  {:>9} {:>9}  {} in {}", group.threads, time_or_dash(group.longest_still),
-           describe(place.awaited), or_unknown(place.method));
+           describe(place.awaited), call_site(place.method, place.stack));
     }
   }
 
@@ -226,7 +247,8 @@ class TextView {
     line("  {:>9} {:>9} {:>9} {:>9}  {}", "self", "samples", "total", "samples", title);
     for (const MethodTime& row : top(methods, 10)) {
       line("  {:>9} {:>9} {:>9} {:>9}  {}", percent(ratio(row.self, total)), grouped(row.self_samples),
-           percent(ratio(row.total, total)), grouped(row.total_samples), spell_.method(row.method));
+           percent(ratio(row.total, total)), grouped(row.total_samples),
+           spell_.method(row.method) + in_brackets(row.line));
     }
   }
 
@@ -267,21 +289,21 @@ class TextView {
             counted(section.samples, "sample"));
     for (const AllocationSite& site : top(section.sites))
       line("  {:>9}  {} in {}", format_size(static_cast<uint64_t>(site.bytes)), spell_.type(site.type),
-           or_unknown(site.method));
+           call_site(site.method, site.stack));
   }
 
   void waits(const WaitSection& section, std::string_view title) {
     if (section.sites.empty()) return;
     heading("{}: {}", title, format_duration(section.wait.total()));
     spread_header();
-    for (const WaitSite& site : top(section.sites)) spread(site.wait, or_unknown(site.method));
+    for (const WaitSite& site : top(section.sites)) spread(site.wait, call_site(site.method, site.stack));
   }
 
   void sampled_waits(const ProcessReport& one) {
     if (one.blocked.total == 0 || (!one.blocked_is_sampled && !one.waits.sites.empty())) return;
     heading("Where threads wait: {}", format_duration(one.blocked.total));
     for (const MethodTime& row : top(one.blocked.methods))
-      line("  {:>9}  {}", format_duration(row.self), spell_.method(row.method));
+      line("  {:>9}  {}", format_duration(row.self), spell_.method(row.method) + in_brackets(row.line));
   }
 
   void pool(const PoolSection& section) {
@@ -303,7 +325,8 @@ class TextView {
                 ? ""
                 : fmt::format(" (and {}, not counted here)", counted(section.rethrows, "rethrow")));
     for (const ExceptionKind& kind : top(section.kinds))
-      line("  {:>9}  {} in {}", grouped(kind.count), spell_.type(kind.type), or_unknown(kind.method));
+      line("  {:>9}  {} in {}", grouped(kind.count), spell_.type(kind.type),
+           call_site(kind.method, kind.stack));
   }
 
   void jit(const JitSection& section) {
@@ -344,14 +367,56 @@ class TextView {
     }
   }
 
-  void process(const ProcessReport& one, bool is_brief) {
+  void service(const Service& one, bool is_brief) {
+    heading("== {}: {} processes together ==", one.name, grouped(one.merged->processes));
+    if (one.findings.empty()) line("None has a finding.");
+    for (const SharedFinding& found : one.findings) {
+      line("  {} in {} of them, such as pid {}{}:", found.kind, grouped(found.processes), found.pid,
+           describe_instance(found.instance));
+      paragraph("    ", found.text);
+    }
+    if (is_brief) return;
+    if (!one.measures.empty()) heading("  {:>9} {:>9} {:>9} {:>9}", "processes", "min", "median", "max");
+    for (const MeasureRange& range : one.measures) {
+      line("  {:>9} {:>9} {:>9} {:>9}  {} ({})", grouped(range.processes), rounded(range.min),
+           rounded(range.median), rounded(range.max), range.label, range.unit);
+    }
+    merged_figures(*one.merged);
+  }
+
+  void merged_figures(const MergedFigures& merged) {
+    if (!merged.routes.empty()) {
+      heading("Requests of all");
+      spread_header();
+    }
+    for (const auto* row : largest_rows(merged.routes, 10)) {
+      const auto& [name, route] = *row;
+      spread(route.duration,
+             route.errors == 0 ? name : fmt::format("{} ({} failed)", name, grouped(route.errors)));
+    }
+    std::vector<SampledTime> methods;
+    for (const auto* row : largest_rows(merged.own_methods, 10))
+      methods.push_back({row->first, row->second.amount, row->second.count});
+    time_shares(methods, merged.cpu_time, "CPU of all, by own code: " + format_duration(merged.cpu_time));
+    if (!merged.allocations.empty()) heading("Allocations of all");
+    for (const auto* row : largest_rows(merged.allocations, 5))
+      line("  {:>9}  {} in {}", size_of(static_cast<double>(row->second.amount)), row->first.first,
+           or_unknown(row->first.second));
+    if (!merged.exceptions.empty()) heading("Exceptions of all");
+    for (const auto* row : largest_rows(merged.exceptions, 5))
+      line("  {:>9}  {} in {}", grouped(static_cast<uint64_t>(row->second.amount)), row->first.first,
+           or_unknown(row->first.second));
+  }
+
+  void process(const ProcessReport& one, bool is_brief, bool is_replica) {
     heading("== {}, pid {}{} ==", one.name, one.pid,
             one.runtime_version.empty() ? "" : ", .NET " + one.runtime_version);
-    line("{} from {}Z: {} in {}{}{}", format_duration(one.end - one.start),
+    line("{} from {}Z: {} in {}{}{}{}", format_duration(one.end - one.start),
          rfc3339(one.start + one.utc_offset).substr(0, 19), counted(one.events, "event"),
          counted(one.files, "file"),
          one.open_files == 0 ? "" : fmt::format(", {} still being written", one.open_files),
-         one.losses.cut_files == 0 ? "" : fmt::format(", {} cut short", one.losses.cut_files));
+         one.losses.cut_files == 0 ? "" : fmt::format(", {} cut short", one.losses.cut_files),
+         is_replica ? describe_instance(one.instance) : "");
     findings(one);
     checks(one.checks);
     if (is_brief) return;
@@ -395,6 +460,7 @@ class TextView {
 
   Speller spell_;
   std::string out_;
+  bool has_written_ = false;
 };
 
 }  // namespace
@@ -403,8 +469,8 @@ std::string to_heap_text(const ProcessReport& process) {
   return TextView().heap_alone(process);
 }
 
-std::string to_text(const Report& report) {
-  return TextView().report(report);
+Status write_text(const Report& report, const WriteText& write) {
+  return TextView().report(report, write);
 }
 
 }  // namespace ep::report

@@ -28,6 +28,7 @@ struct ConvertArguments : TraceArguments {
   bool raw_names = false;  // every format has the runtime's spelling, with it or without
   std::vector<std::string> own_code;
   analysis::EventChoice events;
+  std::vector<std::string> symbols;
 
   bool makes_profile() const { return format != "jsonl" && format != "nettrace"; }
 };
@@ -158,8 +159,13 @@ class Conversion {
     const analysis::GroupBy by = arguments_.by.empty()       ? nothing
                                  : arguments_.by == "thread" ? thread
                                                              : activity;
-    analysis::ProfileBuilder builder(
-        {.only = only, .by = by, .range = range_, .max_bytes = offline_profile_bytes});
+    analysis::PdbFiles pdbs;
+    if (const Status added = pdbs.add_folders(arguments_.symbols); !added) return added.error();
+    analysis::ProfileBuilder builder({.only = only,
+                                      .by = by,
+                                      .range = range_,
+                                      .max_bytes = offline_profile_bytes,
+                                      .pdbs = arguments_.format == "pprof" ? &pdbs : nullptr});
     for (const TraceFile* file : files_in_range()) builder.add_lost(file->lost);
     for (const TracedProcess& process : traces_.processes) {
       // Reading starts at the beginning of the first file in range, because an activity or a wait may have
@@ -250,6 +256,8 @@ int run_convert(const ConvertArguments& arguments) {
     return report_error({"--by and --profile go with --to pprof, folded or speedscope"}, exit_usage);
   if (!arguments.makes_profile() && !arguments.own_code.empty())
     report_error({"--own-code changes only pprof, folded and speedscope"});
+  if (arguments.format != "pprof" && !arguments.symbols.empty())
+    report_error({"--symbols changes only pprof"});
   if (arguments.output.ends_with(".zst"))
     return report_error({"convert does not compress; leave out -o and pipe it through zstd"}, exit_usage);
   Result<analysis::EventFilter> filter = analysis::EventFilter::make(arguments.events);
@@ -311,6 +319,8 @@ Command convert_command() {
                        {"activity", "thread"}},
                       {"--own-code", "Keep only these methods in a profile's stacks; may be repeated",
                        &arguments->own_code, "GLOB"},
+                      {"--symbols", "Look here too for the PDBs that give pprof its lines; may be repeated",
+                       &arguments->symbols, "FOLDER"},
                       {"--raw-names", "Spell methods as the runtime does, which every format does anyway",
                        &arguments->raw_names},
                   }),

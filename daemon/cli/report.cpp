@@ -1,8 +1,6 @@
-#include "analysis/findings/analyze.hpp"
-#include "analysis/findings/baseline.hpp"
-#include "analysis/findings/heap_holder.hpp"
 #include "analysis/findings/wording.hpp"
 #include "analysis/report/views.hpp"
+#include "analysis/symbols/pdb_files.hpp"
 #include "base/units.hpp"
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/output_file.hpp"
@@ -20,14 +18,18 @@ struct ReportArguments : TraceArguments {
   bool brief = false;
   bool raw_names = false;
   std::vector<std::string> own_code;
+  std::vector<std::string> symbols;
 };
 
-std::string render_report(const report::Report& report, const ReportArguments& arguments) {
+Status write_report(const report::Report& report, const ReportArguments& arguments, OutputFile& output) {
   const auto wants = [&](const std::string& format) {
     return arguments.format.empty() ? arguments.output.ends_with("." + format) : arguments.format == format;
   };
-  if (wants("html")) return report::to_page(report);
-  return wants("json") ? report::to_json(report) : report::to_text(report);
+  const auto view = wants("html")   ? report::write_page
+                    : wants("json") ? report::write_json
+                                    : report::write_text;
+  const Status written = view(report, [&](std::string_view text) { return output.write(as_bytes(text)); });
+  return written ? output.finish() : written;
 }
 
 // --fail-on-regression also fails if nothing could be compared, so that a CI check cannot pass by mistake.
@@ -57,6 +59,9 @@ int run_report(const ReportArguments& arguments) {
   if (arguments.fail_on_regression && !compares)
     return report_error(fail("--fail-on-regression needs --baseline PATH"), exit_usage);
 
+  analysis::PdbFiles pdbs;
+  if (const Status added = pdbs.add_folders(arguments.symbols); !added)
+    return report_trace_error(added.error());
   ProgressLine line;
   std::vector<TraceArguments> sides{arguments};
   if (compares) sides.push_back({arguments.baseline, arguments.since, arguments.until});
@@ -74,23 +79,29 @@ int run_report(const ReportArguments& arguments) {
   if (const Status opened = output.open(arguments.output, OutputFile::Content::text, inputs); !opened)
     return report_trace_error(opened.error());
 
-  report::Report report{.is_brief = arguments.brief, .has_raw_names = arguments.raw_names};
-  for (const SelectedTraces& selected : selections) {
-    const bool is_baseline = &selected != selections.data();
-    auto processes = report::analyze(
-        selected.traces, {selected.range, line.progress(), memory_for_heaps(arguments), arguments.own_code});
+  using report::Fleet;
+  const auto options_for = [&](const SelectedTraces& selected, analysis::PdbFiles* files) {
+    return report::AnalysisOptions{selected.range, line.progress(), memory_for_heaps(arguments),
+                                   arguments.own_code, files};
+  };
+  std::optional<Fleet> earlier;
+  if (compares) {
+    earlier.emplace(selections.back().traces, options_for(selections.back(), nullptr), Fleet::Use::comparison,
+                    0);
+    const Status read = earlier->read();
     line.clear();
-    if (!processes)
-      return report_error(fail("{}{}", is_baseline ? "the baseline: " : "", processes.error().message));
-    if (is_baseline) {
-      report::compare_heaps(*processes, report.processes);
-      report.baseline = report::compare(*processes, report.processes);
-    } else {
-      report.processes = std::move(*processes);
-    }
+    if (!read) return report_error(fail("the baseline: {}", read.error().message));
   }
-  output.write(as_bytes(render_report(report, arguments)));
-  if (const Status finished = output.finish(); !finished) return report_error(finished.error());
+  Fleet fleet(selections.front().traces, options_for(selections.front(), &pdbs),
+              compares ? Fleet::Use::comparison : Fleet::Use::report);
+  const Status read = fleet.read(earlier ? &*earlier : nullptr);
+  line.clear();
+  if (!read) return report_error(read.error());
+
+  report::Report report{.fleet = fleet, .is_brief = arguments.brief, .has_raw_names = arguments.raw_names};
+  if (earlier) report.baseline = report::compare(earlier->runs(), fleet.runs());
+  if (const Status written = write_report(report, arguments, output); !written)
+    return report_error(written.error());
   if (arguments.fail_on_regression && report.baseline) {
     if (const Status passed = check_for_regressions(*report.baseline); !passed)
       errors.push_back(passed.error());
@@ -119,6 +130,8 @@ Command report_command() {
             &arguments->raw_names},
            {"--own-code", "The methods or assemblies that are the app's own; may be repeated",
             &arguments->own_code, "GLOB"},
+           {"--symbols", "Look here too for the PDBs that give source lines; may be repeated",
+            &arguments->symbols, "FOLDER"},
            {"--baseline", "Compare with these earlier traces; may be repeated", &arguments->baseline, "PATH"},
            {"--fail-on-regression", "Exit with status 1 if anything is worse than in the baseline",
             &arguments->fail_on_regression}}),

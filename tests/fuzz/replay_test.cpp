@@ -78,6 +78,24 @@ TEST_CASE("a heap snapshot that is cut anywhere is not whole, and one with any b
   }
 }
 
+TEST_CASE("stored PDBs are read or refused") {
+  replay("pdb", pdb_target);
+}
+
+TEST_CASE("a PDB that is cut anywhere, or has any byte changed, is read or refused") {
+  const auto input =
+      read_file(std::string("tests/fuzz/inputs/pdb/") + GENERATE("portable", "embedded"), size_t{1} << 20);
+  REQUIRE(input);
+  CHECK(lines_in_pdb(as_bytes(*input)) > 0);
+  for (size_t at = 0; at < input->size(); ++at) {
+    CAPTURE(at);
+    std::string changed = *input;
+    changed[at] = static_cast<char>(~changed[at]);
+    CHECK_NOTHROW(pdb_target(as_bytes(changed)));
+    CHECK_NOTHROW(pdb_target(as_bytes(*input).first(at)));
+  }
+}
+
 TEST_CASE("stored policy files are planned or refused") {
   replay("policy", policy_target);
 }

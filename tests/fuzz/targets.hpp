@@ -15,6 +15,10 @@ void control_target(Bytes input);
 void heap_target(Bytes input);
 // The same, and whether the input holds a whole snapshot.
 bool is_whole_heap(Bytes input);
+// A PDB, or an assembly that holds one.
+void pdb_target(Bytes input);
+// The same, and how many of the places that it asks for have a line.
+size_t lines_in_pdb(Bytes input);
 
 inline void expect(bool holds, const char* promise) {
   if (!holds) throw std::logic_error(promise);

@@ -121,15 +121,23 @@ void report_on_stream(Bytes input) {
   expect(file && write_all(file.get(), input), "the input can be stored");
   const auto traces = analysis::find_traces({fmt::format("/proc/self/fd/{}", file.get())});
   if (!traces) return;
-  auto processes = report::analyze(*traces);
-  if (!processes) return;
-  report::Report report;
-  report.processes = std::move(*processes);
-  report.baseline = report::compare(report.processes, report.processes);
+  report::Fleet fleet(*traces, {}, report::Fleet::Use::comparison);
+  if (!fleet.read()) return;
+  const report::Report report{fleet, report::compare(fleet.runs(), fleet.runs())};
+  const auto written_by = [&](const auto& view) {
+    std::string all;
+    const Status written = view(report, [&](std::string_view text) {
+      all += text;
+      return true;
+    });
+    expect(static_cast<bool>(written), "what could be read can be written");
+    return all;
+  };
   expect(report.baseline->regressions() == 0, "a trace is no worse than itself");
-  expect(report::to_text(report).find('\x1b') == std::string::npos, "an app cannot steer the terminal");
-  expect(nlohmann::json::accept(report::to_json(report)), "the JSON report is JSON");
-  expect(report::to_page(report).size() <= report::max_page_bytes, "the page is within its limit");
+  expect(written_by(report::write_text).find('\x1b') == std::string::npos,
+         "an app cannot steer the terminal");
+  expect(nlohmann::json::accept(written_by(report::write_json)), "the JSON report is JSON");
+  expect(written_by(report::write_page).size() <= report::max_page_bytes, "the page is within its limit");
 }
 
 }  // namespace

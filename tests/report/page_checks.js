@@ -115,3 +115,12 @@ function checkSeveralProcesses() {
   expect(one("#gc .soft").textContent, /^901 collections/);
   expect(document.documentElement.scrollWidth <= innerWidth, true);
 }
+
+function checkReplicas() {
+  choose(one("#process"), 2);
+  expect(withText("#replicas tr", "CPU use").textContent, /^CPU use \(cores\)30\.1\d*0\.1\d*0\.9/);
+  expect(withText("#replicas tr", "Shop.Json.Parse").textContent, "Shop.Json.Parse100.0%60");
+  withText("#replicas button", "pid 2").click();
+  expect(one("#findings .claim").textContent, /^This replica's CPU use .* mostly in Shop\.Json\.Parse\.$/);
+  expect(/undefined|NaN|\[object/.test(one("main").textContent), false);
+}

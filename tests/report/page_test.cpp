@@ -156,6 +156,18 @@ TEST_CASE("the page drills into a heap", "[page]") {
   CHECK(run_checks(page_of({folder.path()}), "checkHeap") == "passed");
 }
 
+TEST_CASE("the page merges replicas, and leads to the odd one", "[page]") {
+  if (!require_tool("chromium")) return;
+  const TempDir folder;
+  for (const uint32_t pid : {1U, 2U, 3U}) {
+    MadeTrace trace("Shop", "all", pid);
+    for (Nanos at = 0; at < 20 * second; at += second)
+      trace.cpu(at, 1, (pid == 2 ? 900 : 100) * millisecond, {"Shop.Json.Parse", "Shop.Api.Post"});
+    trace.save(folder / fmt::format("{}.nettrace", pid));
+  }
+  CHECK(run_checks(page_of({folder.path()}), "checkReplicas") == "passed");
+}
+
 TEST_CASE("the page of a busy hour of several processes stays under 5 MB", "[page]") {
   if (!require_tool("chromium")) return;
   const TempDir folder;

@@ -24,6 +24,7 @@ class AllocationCollector : public Collector {
     int64_t bytes = 0;
     uint64_t samples = 0;
     StackId stack = 0;
+    LineVote vote;
   };
 
   Workspace& work_;
@@ -47,7 +48,8 @@ void AllocationCollector::observe(const nettrace::Event& event) {
               allocation.on_small_object_heap ? Callee::allocator : Callee::large_allocator, type);
   work_.result.history.sampled_allocation.add(event.time, static_cast<double>(allocation.bytes));
   Site& site = bounded_entry(sites_, {type, work_.tree[stack].site}, {Names::other, Names::other}, 10'000);
-  site.stack = stack;
+  if (site.vote.prefers(work_.tree[stack], static_cast<double>(bytes)) || !site.vote.has_picked())
+    site.stack = stack;
   accumulate(site.bytes, bytes);
   AllocationSection& section = work_.result.allocations;
   accumulate(section.bytes, bytes);

@@ -29,6 +29,7 @@ class ExceptionCollector : public Collector {
     std::string message;
     Timestamp first = 0;
     Timestamp last = 0;
+    LineVote vote;
   };
   using Sites = std::map<std::pair<NameId, NameId>, Site>;  // by type and method
   // A storm repeats one payload, which is then decoded only once.
@@ -48,6 +49,7 @@ class ExceptionCollector : public Collector {
   std::map<NameId, Throws> types_;
   Sites sites_;
   const Site* last_site_ = nullptr;
+  StackId last_stack_ = 0;
   NameId last_type_ = Names::none;
   Timestamp last_time_ = 0;
   Interval second_{-second, second};
@@ -77,13 +79,15 @@ void ExceptionCollector::observe(const nettrace::Event& event) {
   }
   throws.count += times;
   Site& site = bounded_entry(sites_, {type, work_.tree[stack].site}, {Names::other, Names::other}, 10'000);
-  if (std::exchange(site.count, site.count + times) == 0) {
+  const bool is_first = std::exchange(site.count, site.count + times) == 0;
+  if (is_first) site.first = event.time;
+  if (site.vote.prefers(work_.tree[stack], static_cast<double>(times)) || is_first) {
     site.stack = stack;
-    site.first = event.time;
     site.message = Names::bounded(to_utf8(analysis::decode_exception(event).message));
   }
   site.last = event.time;
   last_site_ = &site;
+  last_stack_ = stack;
   last_type_ = type;
   last_time_ = event.time;
 
@@ -135,7 +139,7 @@ void ExceptionCollector::finish() {
                                                   .count = last_site_->count,
                                                   .method = work_.names[work_.tree[last_site_->stack].site],
                                                   .message = last_site_->message,
-                                                  .stack = work_.tree.frames(last_site_->stack)}};
+                                                  .stack = work_.tree.frames(last_stack_)}};
   }
   std::vector<std::pair<NameId, Throws>> commonest(types_.begin(), types_.end());
   keep_largest(commonest, [](const auto& entry) { return entry.second.count; });

@@ -47,6 +47,7 @@ class SnapshotCollector : public Collector {
   void note_holders();
   const Sighting* holder_for(const Sighting& waiter) const;
   void list_groups();
+  void settle_lines();
 
   Workspace& work_;
   SnapshotSection& section_;
@@ -233,6 +234,21 @@ void SnapshotCollector::list_groups() {
   });
 }
 
+// A place has the stack that was first seen there, which may be at another line of the method than now.
+void SnapshotCollector::settle_lines() {
+  std::map<size_t, std::map<analysis::LineId, StackId>> stacks;  // by place and line
+  for (const auto& [id, seen] : previous_)
+    stacks[seen.thread.place].emplace(work_.tree[seen.stack].site_line, seen.stack);
+  for (const auto& [place, by_line] : stacks) {
+    CallStack& stack = section_.places[place].stack;
+    if (by_line.size() == 1 && by_line.begin()->first != 0) {
+      stack = work_.tree.frames(by_line.begin()->second);
+    } else {
+      stack.lines.clear();
+    }
+  }
+}
+
 void SnapshotCollector::finish() {
   constexpr Nanos longest_stand_in = minute;
   end_snapshot();
@@ -241,6 +257,7 @@ void SnapshotCollector::finish() {
     section_ = {};
     return;
   }
+  settle_lines();
   for (auto& [id, seen] : previous_) section_.threads.push_back(std::move(seen.thread));
   list_groups();
   for (const auto& [key, snapshots] : holders_)

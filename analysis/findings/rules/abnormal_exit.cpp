@@ -98,7 +98,7 @@ Finding from_crash_report(Finding finding, const Aggregates& process, const anal
       fmt::format("The runtime's crash report, {}, has every thread's stack.", exit.report_note);
   finding.advice = "The app's standard error has the whole message.";
   finding.culprit = stack.method;
-  finding.stack = stack.frames;
+  finding.stack = {stack.frames, {}};
   if (type == "System.StackOverflowException") {
     finding.text += fmt::format("a stack overflow ({}){}", type, in_method(stack.method));
     finding.advice = "Give the recursion an end, or a limit on its depth.";

@@ -7,7 +7,8 @@
  * @typedef {{step_ms: number, values: number[]}} Series
  * @typedef {{names: string[], nodes: [parent: number, name: number, total: number, baseline: number,
  *   samples: number, owner: number][]}} Flame
- * @typedef {{method: string, self_ms: number, total_ms: number, self_samples: number, total_samples: number}} MethodTime
+ * @typedef {{source?: string}} AtLine such as " (Orders.cs:12)"
+ * @typedef {AtLine & {method: string, self_ms: number, total_ms: number, self_samples: number, total_samples: number}} MethodTime
  * @typedef {{total_ms: number, flame: Flame, methods: MethodTime[], own_methods: MethodTime[]}} Profile
  * @typedef {{name: string, ms: number}} NamedTime
  * @typedef {NamedTime & {samples: number}} SampledTime
@@ -15,8 +16,8 @@
  *   events_ms: Partial<Record<TimeCategory, Spread>>}} TimeUse
  * @typedef {TimeUse & {id: number, name: string, cpu_series: Series}} Thread
  * @typedef {TimeUse & {name: string, threads: number, idle: number, busiest: Thread[]}} Group
- * @typedef {{method: string, wait_ms: Spread, holders: NamedTime[], stack: string[]}} WaitSite
- * @typedef {{kind: string, text: string, meaning: string, advice: string, stack: string[], worst?: Interval,
+ * @typedef {AtLine & {method: string, wait_ms: Spread, holders: NamedTime[], stack: string[]}} WaitSite
+ * @typedef {AtLine & {kind: string, text: string, meaning: string, advice: string, stack: string[], worst?: Interval,
  *   culprit: string, confidence: string, since: string, since_ms: number, next: string,
  *   consequences: {kind: string, text: string}[]}} Finding
  * @typedef {{topic: string, verdict: "well" | "found" | "unjudged", reason: string}} Check
@@ -32,7 +33,7 @@
  *   calls: {target: string, per_request: number, share: number, errors: number, duration_ms: Spread}[]}} Route
  * @typedef {[at: number, ms: number, thread: number, use: TimeCategory, label: number]} Span
  * @typedef {{
- *   pid: number, name: string, runtime: string, start: string, duration_ms: number, observed_ms: number,
+ *   pid: number, instance: string, name: string, runtime: string, start: string, duration_ms: number, observed_ms: number,
  *   files: number, open_files: number, cut_files: number, events: number, lost: number,
  *   history: ProcessHistory,
  *   findings: Finding[], checks: Check[], missing: {section: string, text: string}[], thread_groups: Group[],
@@ -60,13 +61,16 @@
  * @typedef {{name: string, runs: number, baseline_runs: number, notes: string[], changes: Change[], flame: Flame,
  *   allocation_sites: Growth[]}} Comparison
  * @typedef {{regressions: number, threshold: number, comparisons: Comparison[], unpaired: string[]}} Baseline
- * @typedef {{processes: Process[], all_processes: number, baseline?: Baseline}} ReportData
+ * @typedef {{processes: Process[], all_processes: number, services: Service[], baseline?: Baseline}} ReportData
  * @typedef {Node | string | false | undefined} Child
  */
 
 /** @type {Record<TimeCategory, string>} */
 const USE_LABELS = { cpu: "CPU", lock: "Lock wait", wait: "Other wait", gc: "GC pause", jit: "JIT" };
 const USES = /** @type {TimeCategory[]} */ (Object.keys(USE_LABELS));
+
+/** @param {AtLine & {method: string}} row */
+const withLine = (row) => row.method + (row.source ?? "");
 
 /** @param {number} value */
 const threeDigits = (value) => String(Number(value.toPrecision(3)));

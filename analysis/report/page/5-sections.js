@@ -12,7 +12,7 @@ function findingsSection(process) {
     element("div", "",
       element("p", "claim", finding.text),
       note([`Since ${finding.since.slice(0, 19).replace("T", " ")} UTC (${finding.since_ms < 0 ? "-" : "+"}${duration(Math.abs(finding.since_ms))})`, finding.confidence,
-        finding.culprit && `culprit: ${finding.culprit}`].filter(Boolean).join(" · ")),
+        finding.culprit && `culprit: ${finding.culprit}${finding.source ?? ""}`].filter(Boolean).join(" · ")),
       index === 0 && overview(process),
       ...finding.consequences.map(({ text }) => element("p", "", element("b", "", "Led to: "), text)),
       note(finding.meaning),
@@ -109,7 +109,7 @@ function snapshotSection({ threads }) {
   return threads && [
     note(`Where the ${counted(threads.count, "thread")} of the latest snapshot stood.`),
     table(threads.places, [
-      { title: "method", value: (place) => place.method, show: (place) => withStack(place.method, place.stack) },
+      { title: "method", value: (place) => place.method, show: (place) => withStack(withLine(place), place.stack) },
       { title: "waits for", value: (place) => place.waits_for.replace("_", " ") },
       figures("threads", (place) => place.threads, grouped),
       figures("still for", (place) => place.still_ms, duration),
@@ -138,7 +138,7 @@ function sampledTable(rows, title, total) {
 /** @param {MethodTime[]} methods @param {number} total */
 function methodTable(methods, total, title = "method") {
   return methods.length > 0 && table(methods, [
-    { title, value: (row) => row.method, show: (row) => element("span", "code", row.method) },
+    { title, value: (row) => row.method, show: (row) => element("span", "code", withLine(row)) },
     figures("self", (row) => row.self_ms, duration),
     figures("share", (row) => row.self_ms, (ms) => percent(ms, total)),
     figures("samples", (row) => row.self_samples, grouped),
@@ -164,7 +164,7 @@ function cpuSection({ cpu }) {
 /** @param {WaitSite[]} sites @param {TimeCategory} use */
 function waitTable(sites, use) {
   /** @type {Column<WaitSite>[]} */
-  const columns = [{ title: "call site", value: (site) => site.method, show: (site) => withStack(site.method, site.stack) }];
+  const columns = [{ title: "call site", value: (site) => site.method, show: (site) => withStack(withLine(site), site.stack) }];
   if (sites.some((site) => site.holders.length > 0)) columns.push({ title: "held longest by", value: (site) => site.holders[0]?.name ?? "" });
   return table(sites, [...columns, ...spreadColumns((/** @type {WaitSite} */ site) => site.wait_ms, () => USE_LABELS[use], use)]);
 }
@@ -199,7 +199,7 @@ function allocationsSection({ allocations: { bytes, samples, series, sites } }) 
     charts(chart("Allocated", series, "link", size)),
     table(sites, [
       { title: "type", value: (site) => site.type, show: (site) => element("span", "code", site.type) },
-      { title: "call site", value: (site) => site.method, show: (site) => withStack(site.method, site.stack) },
+      { title: "call site", value: (site) => site.method, show: (site) => withStack(withLine(site), site.stack) },
       figures("size", (site) => site.bytes, size),
       figures("share", (site) => site.bytes, (part) => percent(part, bytes)),
       figures("samples", (site) => site.samples, grouped),
@@ -227,7 +227,7 @@ function exceptionsSection({ exceptions, exception_series: series }) {
     charts(chart("Thrown", series, "lock", grouped)),
     table(exceptions, [
       { title: "type", value: (kind) => kind.type, show: (kind) => element("span", "code", kind.type) },
-      { title: "mostly thrown in", value: (kind) => kind.method, show: (kind) => withStack(kind.method, kind.stack) },
+      { title: "mostly thrown in", value: (kind) => kind.method, show: (kind) => withStack(withLine(kind), kind.stack) },
       { title: "first message", value: (kind) => kind.message },
       figures("count", (kind) => kind.count, grouped),
       figures("rethrows", (kind) => kind.rethrows, grouped),

@@ -5,6 +5,7 @@ const report = JSON.parse(byId("data").textContent ?? "");
 const SECTIONS = [
   ["findings", "Findings", findingsSection],
   ["stretch", "Chosen stretch", stretchSection],
+  ["replicas", "Replicas", replicasSection],
   ["baseline", "Baseline", () => report.baseline && baselineSection(report.baseline)],
   ["endpoints", "CPU by endpoint", endpointsSection],
   ["checks", "What was looked for", checksSection],
@@ -118,6 +119,12 @@ function startTheme() {
   });
 }
 
+/** The other keys of the address belong to the process that is left. @param {number} index */
+function goToProcess(index) {
+  address.go(`#process=${index + 1}`);
+  scrollTo(0, 0);
+}
+
 function start() {
   startTheme();
   new ResizeObserver(measureHeader).observe(byId("header"));
@@ -128,11 +135,7 @@ function start() {
   const choice = /** @type {HTMLSelectElement} */ (byId("process"));
   choice.append(...report.processes.map(({ name, pid, findings }) => new Option(`${name} (pid ${pid}): ${counted(findings.length, "finding")}`)));
   choice.hidden = report.processes.length < 2;
-  // The other keys of the address belong to the process that is left.
-  choice.addEventListener("change", () => {
-    address.go(`#process=${choice.selectedIndex + 1}`);
-    scrollTo(0, 0);
-  });
+  choice.addEventListener("change", () => goToProcess(choice.selectedIndex));
   /** @type {Process | undefined} */
   let shown;
   address.onChange = () => {

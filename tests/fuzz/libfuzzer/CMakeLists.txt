@@ -15,8 +15,11 @@ endfunction()
 eventpiped_fuzzer(ipc ep_base SOURCES ipc/messages.cpp)
 eventpiped_fuzzer(trace ep_report ep_metrics nlohmann_json::nlohmann_json)
 eventpiped_fuzzer(heap ep_report)
+eventpiped_fuzzer(pdb ep_base ZLIB::ZLIB SOURCES nettrace/method_offsets.cpp
+  analysis/symbols/embedded_pdb.cpp analysis/symbols/portable_pdb.cpp analysis/symbols/statements.cpp)
 eventpiped_fuzzer(policy ep_config)
 eventpiped_fuzzer(control ep_base Boost::headers nlohmann_json::nlohmann_json
-  SOURCES daemon/control.cpp daemon/status_json.cpp)
-# The socket code in those files is never called here, so what it needs is left out.
+  SOURCES daemon/control/control.cpp daemon/control/status_json.cpp)
+# The code for sockets and events in those files is never called here, so what it needs is left out.
+target_link_options(fuzz_pdb PRIVATE -Wl,--unresolved-symbols=ignore-all)
 target_link_options(fuzz_control PRIVATE -Wl,--unresolved-symbols=ignore-all)
