@@ -41,25 +41,29 @@ std::string within(size_t room, PageDetail detail,
   return data;
 }
 
-Result<std::string> page_data(const Report& report, size_t room) {
+Status write_page_data(const Report& report, size_t room, const WriteText& write) {
   constexpr size_t max_processes = 200;
   // The first processes have the findings, so each may take this share of the room, however many follow.
   constexpr size_t most_equal_shares = 10;
   const std::string rest = within(room / 3, {max_processes, 100, max_flame_nodes},
                                   [&](const PageDetail& detail) { return to_page_json(report, detail); });
-  std::string data = R"({"processes":[)";
+  constexpr std::string_view opening = R"({"processes":[)";
+  write(opening);
+  size_t used = opening.size() + rest.size() + 2;
   const size_t count = std::min(report.fleet.size(), max_processes);
   for (size_t rank = 0; rank < count; ++rank) {
     const auto process = report.fleet.report(rank);
     if (!process) return process.error();
-    const size_t left = room - std::min(room, data.size() + rest.size() + 2);
+    const size_t left = room - std::min(room, used);
     const std::string one =
         within(left / std::min(count - rank, most_equal_shares), {1, 100, max_flame_nodes},
                [&](const PageDetail& detail) { return to_page_json(report, **process, detail); });
     if (rank > 0 && one.size() > left) break;
-    data.append(rank > 0 ? "," : "").append(one);
+    if (!write((rank > 0 ? "," : "") + one)) return {};
+    used += one.size() + 1;
   }
-  return data + "]," + rest.substr(1);
+  write("]," + rest.substr(1));
+  return {};
 }
 
 }  // namespace
@@ -68,11 +72,11 @@ Status write_page(const Report& report, const WriteText& write) {
   std::string page(page_html);
   fill_in(page, "/*STYLE*/", page_style);
   fill_in(page, "/*SCRIPT*/", page_script);
-  const auto data = page_data(report, max_page_bytes - page.size());
-  if (!data) return data.error();
-  // Last, so that a marker in the trace's text is left alone.
-  fill_in(page, "/*DATA*/", *data);
-  write(page);
+  constexpr std::string_view data_marker = "/*DATA*/";
+  const size_t data_at = page.find(data_marker);
+  write(std::string_view(page).substr(0, data_at));
+  if (Status written = write_page_data(report, max_page_bytes - page.size(), write); !written) return written;
+  write(std::string_view(page).substr(data_at + data_marker.size()));
   return {};
 }
 
