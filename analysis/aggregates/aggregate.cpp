@@ -164,11 +164,10 @@ std::vector<ProcessTraces> with_other_tools_joined(const std::vector<analysis::T
 }
 
 analysis::TracedProcess as_one_process(const ProcessTraces& traces) {
-  analysis::TracedProcess process{traces.front()->identity, {}};
+  analysis::TracedProcess process{traces.front()->identity, {}, traces.front()->shelved};
   for (const analysis::TracedProcess* part : traces)
     process.files.insert(process.files.end(), part->files.begin(), part->files.end());
-  std::ranges::stable_sort(process.files, {}, &analysis::TraceFile::first);
-  return process;
+  return analysis::unshelved(std::move(process));
 }
 
 Status collect(Aggregates& result, const analysis::TracedProcess& process, analysis::ReadOptions options,
@@ -198,7 +197,10 @@ Status collect(Aggregates& result, const analysis::TracedProcess& process, analy
 Result<std::vector<ProcessTraces>> processes_in(const analysis::Traces& traces,
                                                 const analysis::TimeRange& range) {
   const auto reaches_into_range = [&](const analysis::TracedProcess* part) {
-    return std::ranges::any_of(part->files,
+    return std::ranges::any_of(
+               part->shelved,
+               [&](const analysis::ListedTrace& file) { return range.overlaps(file.bounds); }) ||
+           std::ranges::any_of(part->files,
                                [&](const analysis::TraceFile& file) { return range.overlaps(file.span()); });
   };
   std::vector<ProcessTraces> processes = with_other_tools_joined(traces.processes);
@@ -216,6 +218,8 @@ Result<Aggregates> aggregate(const ProcessTraces& traces, const AnalysisOptions&
   const analysis::TracedProcess process = as_one_process(traces);
   Aggregates result = describe_process(process, range);
   result.own_code = analysis::OwnCode(process.identity.name, options.own_code);
+  // Retention may have deleted the files since they were found.
+  if (result.files == 0) result.start = result.end;
   if (auto summary = heap::summarize_snapshots(process, range, options.spare_memory))
     result.heap = std::make_shared<heap::Summary>(std::move(*summary));
   const analysis::TracedProcess recorded = heap::without_snapshots(process);

@@ -69,7 +69,7 @@ class Gatherer {
     if (process.identity.policy != file.process.policy) process.identity.policy.clear();
     process.span = process.span.joined(file.span());
     if (++files_ > options_.max_held_files && !file.process.instance.empty()) {
-      process.shelved.push_back(static_cast<TraceSource&&>(file));
+      process.shelved.push_back({file, file.span()});
     } else {
       process.files.push_back(std::move(file));
     }
@@ -160,8 +160,8 @@ Result<Traces> find_traces(const std::vector<std::string>& paths, const SurveyOp
 }
 
 TracedProcess unshelved(TracedProcess process) {
-  for (const TraceSource& source : std::exchange(process.shelved, {})) {
-    if (Result<TraceFile> file = survey_trace(source)) {
+  for (const ListedTrace& listed : std::exchange(process.shelved, {})) {
+    if (Result<TraceFile> file = survey_trace(listed.source)) {
       process.files.push_back(std::move(*file));
     } else {
       log::warning("{}, so its events are left out", file.error().message);

@@ -87,7 +87,7 @@ struct TraceFile : TraceSource {
 struct TracedProcess {
   nettrace::ProcessIdentity identity;  // the policy is empty where its files are of several
   std::vector<TraceFile> files;        // by their first time
-  std::vector<TraceSource> shelved;    // its other files; see SurveyOptions
+  std::vector<ListedTrace> shelved;    // its other files, each with its span; see SurveyOptions
   TimeRange span = no_time;
 };
 

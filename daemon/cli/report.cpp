@@ -10,6 +10,9 @@
 namespace ep::cli {
 namespace {
 
+// What is learnt of a file takes up to 10 KiB. Further files are surveyed again when their turn comes.
+constexpr size_t max_surveys_in_memory = 1000;
+
 struct ReportArguments : TraceArguments {
   std::string format;
   std::string output;
@@ -69,7 +72,7 @@ int run_report(const ReportArguments& arguments) {
   std::vector<std::string> inputs;
   std::vector<Error> errors;
   for (const TraceArguments& side : sides) {
-    auto selected = side.select(line);
+    auto selected = side.select(line, max_surveys_in_memory);
     if (!selected) return report_trace_error(selected.error());
     inputs.insert(inputs.end(), selected->traces.paths.begin(), selected->traces.paths.end());
     errors.insert(errors.end(), selected->traces.errors.begin(), selected->traces.errors.end());
