@@ -33,7 +33,8 @@ enum class TypeOption : uint8_t {
 };
 
 constexpr int max_layout_depth = 12;
-constexpr size_t max_converted_values = 200'000;
+// Empty structs take no bytes, so without this a tiny payload could take long to walk.
+constexpr size_t max_values_for_a_byte = 16;
 constexpr size_t max_converted_bytes = size_t{1} << 20;
 
 bool has_code(const Layout& field, FieldType type) {
@@ -121,7 +122,8 @@ class PayloadConverter {
 
   void convert(Cursor& in, const Layout& field) {
     using enum FieldType;
-    if (++values_ > max_converted_values || out_.size() > max_converted_bytes) return in.fail();
+    if (++values_ > (payload_.size() + 1) * max_values_for_a_byte || out_.size() > max_converted_bytes)
+      return in.fail();
     if (is_utf8_text(field) || is_array(field)) return convert_sequence(in, field);
     if (field.code == type_code::varuint) return put<uint64_t>(out_, in.varint());
     if (field.code == type_code::varint) {

@@ -93,6 +93,8 @@ class Output {
   // True if it turns addresses into text on delivery, so a parcel should wait for names that are on their
   // way.
   virtual bool names_at_once() const { return false; }
+  // True if what the queue dropped should come as soon as the queue is empty, and not with the next parcel.
+  virtual bool wants_gaps_at_once() const { return false; }
 };
 
 }  // namespace ep::sinks

@@ -131,7 +131,7 @@ class RingOutput : public Output {
     return result;
   }
 
-  void copy_to(int descriptor, RingCopy& copy) {
+  void copy_to(int descriptor, Timestamp asked_at, RingCopy& copy) {
     for (Ring& ring : rings_) {
       if (const std::lock_guard lock(mutex_); !ring.ending) forget_old(ring, monotonic_now());
       if (ring.parcels.empty()) continue;
@@ -140,7 +140,7 @@ class RingOutput : public Output {
           fmt::format("{}/{}-{}-ring{}.nettrace", process_folder(process), path_component(process.policy),
                       compact_utc(utc_now()), copy.traces.size() + 1),
           static_cast<uint64_t>(lseek(descriptor, 0, SEEK_END))};
-      if (!ring.ending) ring.recorded_until = monotonic_now() - longest_transit;
+      if (!ring.ending) ring.recorded_until = asked_at - longest_transit;
       const Status written = encode(ring, "a copy of the ring", [&](Bytes bytes) {
         trace.size += bytes.size();
         return write_all(descriptor, bytes);
@@ -281,13 +281,14 @@ void dump_ring(Sink& sink, DumpRequest request, std::function<void(DumpResult)> 
 
 void copy_ring(Sink& sink, std::shared_ptr<FileDescriptor> file, std::function<void(RingCopy)> done) {
   const auto callback = std::make_shared<decltype(done)>(std::move(done));
-  const bool queued = sink.run([file = std::move(file), callback](Output& output) {
-    RingCopy copy;
-    const Status copied =
-        catch_exceptions([&] { dynamic_cast<RingOutput&>(output).copy_to(file->get(), copy); });
-    if (!copied) copy.problem = copied.error().message;
-    (*callback)(std::move(copy));
-  });
+  const bool queued =
+      sink.run([file = std::move(file), asked_at = monotonic_now(), callback](Output& output) {
+        RingCopy copy;
+        const Status copied =
+            catch_exceptions([&] { dynamic_cast<RingOutput&>(output).copy_to(file->get(), asked_at, copy); });
+        if (!copied) copy.problem = copied.error().message;
+        (*callback)(std::move(copy));
+      });
   if (!queued) (*callback)({{}, "it is closing, or has no thread"});
 }
 

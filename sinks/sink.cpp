@@ -30,6 +30,7 @@ class Sink::State : public std::enable_shared_from_this<State> {
   // What the queue knows of a recording.
   struct Intake {
     bool any_queued = false;
+    nettrace::OriginPtr shed_of;
     Gaps shed;
     Timestamp shed_at = 0;
     Nanos utc_offset = 0;
@@ -45,6 +46,12 @@ class Sink::State : public std::enable_shared_from_this<State> {
     queued_bytes += item.bytes;
     items.push_back(std::move(item));
     if (items.size() == 1) changed.notify_one();
+  }
+
+  void push_shed(Intake& intake) {
+    if (intake.shed.empty()) return;
+    const nettrace::BatchPtr last = empty_batch(intake.shed_at, intake.utc_offset);
+    push({{intake.shed_of, last, intake.shed.take()}, last->memory_bytes(), 0, {}});
   }
 
   const Output& output() const { return *output_; }
@@ -101,6 +108,9 @@ class Sink::State : public std::enable_shared_from_this<State> {
         queued_bytes -= item->bytes;
         items.pop_front();
       }
+      if (items.empty() && std::exchange(has_shed, false) && output_->wants_gaps_at_once()) {
+        for (auto& [origin, intake] : intakes) push_shed(intake);
+      }
     }
     lock.unlock();
     use_output([&] { output_->finish(); });
@@ -118,6 +128,7 @@ class Sink::State : public std::enable_shared_from_this<State> {
   uint64_t queued_bytes = 0;
   std::map<const nettrace::Origin*, Intake> intakes;
   log::Limiter overflow_lines{1, minute};
+  bool has_shed = false;
   bool closing = false;
   std::function<void()> closed;
 
@@ -206,6 +217,8 @@ void Sink::write(const nettrace::OriginPtr& origin, const nettrace::BatchPtr& ba
   const auto shed = [&](GapReason reason) {
     state_->ledger->dropped(batch->block.events, reason);
     intake.shed.add_lost({origin, batch, {}}, reason);
+    state_->has_shed = true;
+    intake.shed_of = origin;
     intake.shed_at = batch->block.last;
     intake.utc_offset = batch->utc_offset;
   };
@@ -238,10 +251,7 @@ void Sink::end(const nettrace::OriginPtr& origin, nettrace::Ending ending, Ended
     if (ended) ended({});
     return;
   }
-  if (State::Intake& intake = entry.mapped(); !intake.shed.empty()) {
-    const nettrace::BatchPtr last = empty_batch(intake.shed_at, intake.utc_offset);
-    state_->push({{origin, last, intake.shed.take()}, last->memory_bytes(), 0, {}});
-  }
+  state_->push_shed(entry.mapped());
   // While a receiver is down, each ended recording in the queue keeps a method map alive.
   const bool pins_names = origin->names && !state_->ledger->tally().problem.empty();
   state_->push({.bytes = pins_names ? usual_method_map_bytes : 0,

@@ -54,6 +54,8 @@ class TailOutput : public Output {
     return now + second;
   }
 
+  bool wants_gaps_at_once() const override { return true; }
+
  private:
   void add_line(const Parcel& parcel, const nettrace::Event& event) {
     if (!settings_.json) {

@@ -21,7 +21,7 @@ bool begins_as_zstd(int fd, uint64_t offset) {
 }  // namespace
 
 std::vector<std::string> finished_names(const std::string& path) {
-  if (!path.ends_with(".nettrace.partial")) return {};
+  if (!path.ends_with(".partial")) return {};
   const std::string plain = path.substr(0, path.rfind('.'));
   return {plain, plain + ".zst"};
 }

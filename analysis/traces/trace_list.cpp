@@ -49,6 +49,11 @@ class Lister {
   TraceList list;
 
  private:
+  // A part of a profile or of a core cannot be read.
+  static bool is_usable(std::string_view name) {
+    return !name.ends_with(".partial") || name.ends_with(".jsonl.partial");
+  }
+
   // Sinks keep a record of each file, under a like name, in such a folder.
   static bool is_hidden(const std::string& folder) { return file_name(folder).starts_with(".eventpiped-"); }
 
@@ -89,7 +94,7 @@ class Lister {
       if (stat(path.c_str(), &info) != 0) continue;  // retention has just deleted it
       if (S_ISDIR(info.st_mode) || is_trace_name(name)) {
         add(path, info);
-      } else if (S_ISREG(info.st_mode) && !name.ends_with(".partial") && !is_hidden(folder)) {
+      } else if (S_ISREG(info.st_mode) && is_usable(name) && !is_hidden(folder)) {
         if (ListedTrace other = listed_file(path, info); !other.bounds.is_everything())
           list.others.push_back(std::move(other));
       }

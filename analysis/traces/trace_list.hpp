@@ -13,7 +13,7 @@ struct ListedTrace {
 
 struct TraceList {
   std::vector<ListedTrace> traces;
-  std::vector<ListedTrace> others;  // the finished files in other formats that sinks have put in the folders
+  std::vector<ListedTrace> others;  // the files in other formats that sinks have put in the folders
   std::vector<std::string> paths;   // of the traces and archives on disk
   std::vector<Error> errors;
 };

@@ -1,14 +1,17 @@
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include <cerrno>
 
 #include "analysis/traces/tar.hpp"
 #include "analysis/traces/trace_input.hpp"
+#include "base/text.hpp"
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/daemon_files.hpp"
 #include "daemon/cli/output_file.hpp"
 #include "daemon/cli/trace_arguments.hpp"
+#include "daemon/control/command_output.hpp"
 
 namespace ep::cli {
 namespace {
@@ -30,8 +33,9 @@ Result<std::vector<Exported>> choose_for_export(analysis::TraceList list,
   analysis::Traces traces{.errors = list.errors, .span = {utc_now(), utc_now()}};
   if (!list.traces.empty()) {
     Result<analysis::Traces> surveyed = analysis::survey_traces(std::move(list), options);
-    if (!surveyed) return surveyed.error();
-    traces = std::move(*surveyed);
+    if (!surveyed && others.empty()) return surveyed.error();
+    if (surveyed) traces = std::move(*surveyed);
+    if (!surveyed && traces.errors.empty()) traces.errors.push_back(surveyed.error());
   }
   errors = traces.errors;
   for (const analysis::ListedTrace& other : others)
@@ -48,7 +52,8 @@ Result<std::vector<Exported>> choose_for_export(analysis::TraceList list,
     }
   }
   for (const analysis::ListedTrace& other : others) {
-    if (range->overlaps(other.bounds)) chosen.push_back({other.source});
+    if (range->overlaps(other.bounds))
+      chosen.push_back({other.source, other.source.path.ends_with(".partial")});
   }
   if (!chosen.empty()) return chosen;
   return fail("no file reaches into that time; they span {} to {}", rfc3339(traces.span.since),
@@ -83,6 +88,15 @@ Status add_to_archive(analysis::TarWriter& archive, Exported file, const daemon:
                      {0, file.is_open ? file.source.size : static_cast<uint64_t>(info.st_size)});
 }
 
+// Whoever gets the archive may never see this command's standard error.
+Status add_errors(analysis::TarWriter& archive, const std::vector<Error>& errors) {
+  std::string text;
+  for (const Error& error : errors) text += printable(error.message) + "\n";
+  const FileDescriptor file(memfd_create("errors", MFD_CLOEXEC));
+  if (Status written = write_all(file.get(), as_bytes(text)); !written) return written;
+  return archive.add("errors.txt", utc_now(), file.get(), {0, text.size()});
+}
+
 int run_export(const ExportArguments& arguments) {
   const Result<analysis::SurveyOptions> options = arguments.survey_options();
   if (!options) return report_trace_error(options.error());
@@ -99,16 +113,16 @@ int run_export(const ExportArguments& arguments) {
   Status status;
   for (const Exported& file : *files) {
     status = add_to_archive(archive, file, held->holdings);
-    if (!status && status.error().code != ENOENT) break;
-    if (!status)
-      report_error(fail("{} was deleted before it could be read, so it is left out", file.source.path));
+    if (!status && status.error().code != ENOENT && status.error().code != EACCES) break;
+    if (!status) errors.push_back(fail("{}, so it is left out", status.error().message));
     status = {};
   }
+  if (status && !errors.empty()) status = add_errors(archive, errors);
   if (status) status = archive.finish();
   // The output knows why a write failed.
   if (status || status.error().code == EPIPE) status = output.finish();
-  if (!status) errors.push_back(status.error());
-  return report_errors(errors);
+  const int exit_status = report_errors(errors);
+  return status ? exit_status : report_error(status.error(), daemon::exit_cut_output);
 }
 
 }  // namespace

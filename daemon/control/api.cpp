@@ -191,6 +191,10 @@ io::Task<http::Response> Api::profile(const http::Request& request) {
   stretch.query["until"] = rfc3339(utc_now());
   // A sampler hands over its samples a little late.
   co_await io::sleep_for(second);
+  // A client that has waited for its samples is not refused just because others ended at the same time.
+  const Timestamp patience = monotonic_now() + 2 * minute;
+  while (commands_.use_count() > max_running_commands && monotonic_now() < patience)
+    co_await io::sleep_for(100 * millisecond);
   std::vector<std::string> arguments(1, "convert");
   arguments.emplace_back("--to=pprof");
   arguments.emplace_back("--profile=cpu");

@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <csignal>
 
+#include "base/log.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "daemon/process/own_child.hpp"
@@ -46,12 +47,14 @@ Status CommandOutput::wait_for_end() {
   TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
   if (WIFSIGNALED(status))
     return fail("it ran out of memory, or was killed (signal {}); try a shorter time", WTERMSIG(status));
+  if (WEXITSTATUS(status) == 0) return {};
+  Buffer bytes(4 * kibibyte);
+  const Result<size_t> count = read_at(errors_.get(), 0, bytes);
+  const std::string said = valid_utf8(trim(as_text(Bytes(bytes).first(count ? *count : 0))));
+  if (!has_output_) return Error{said, WEXITSTATUS(status) == 2 ? EINVAL : ENODATA};
+  log::warning("the API's {} is incomplete: {}", arguments_.at(1), said);
   // With one damaged file the status is 1, and the output still holds the rest.
-  if (WEXITSTATUS(status) == 0 || has_output_) return {};
-  Buffer said(4 * kibibyte);
-  const Result<size_t> count = read_at(errors_.get(), 0, said);
-  return Error{valid_utf8(trim(as_text(Bytes(said).first(count ? *count : 0)))),
-               WEXITSTATUS(status) == 2 ? EINVAL : ENODATA};
+  return WEXITSTATUS(status) == exit_cut_output ? Error{said} : Status();
 }
 
 Result<std::string> CommandOutput::read() {

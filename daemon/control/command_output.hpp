@@ -7,6 +7,9 @@
 
 namespace ep::daemon {
 
+// The status of an export whose archive is incomplete.
+constexpr int exit_cut_output = 3;
+
 // The standard output of one of our own commands, which runs as a child process. Every call may block.
 // Destroying it kills the child.
 class CommandOutput {

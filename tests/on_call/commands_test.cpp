@@ -73,6 +73,22 @@ TEST_CASE("export holds closed files, open files and rings, and every command re
   CHECK(numbers_read_from({archive}) == first_numbers(1000));
 }
 
+TEST_CASE("export holds JSON lines that are still being written, and says what it left out") {
+  if (!require_runtime()) return;
+  const Daemon daemon(policy_file(numbers_policy("numbers"), "format: jsonl"));
+  Target target({.tmpdir = daemon.tmpdir()});
+  attached(daemon, target, "numbers");
+  target.command("emit count=50");
+  daemon.wait_for_status([](const DaemonStatus& now) { return now.sink("disk").delivered >= 50; });
+  const std::string archive = daemon.folder() / "out.tar";
+  REQUIRE(daemon.command({"export", "-o", archive}).status == 0);
+  CHECK(numbers_in(parse_lines(run_ok({"tar", "-xOf", archive}))) == first_numbers(50));
+
+  write_text(daemon.traces() + "/numbers-20260301T120000Z-1.nettrace", std::string(100, 'x'));
+  CHECK(daemon.command({"export", "-o", archive}).status == 1);
+  CHECK_CONTAINS(run_ok({"tar", "-xOf", archive, "errors.txt"}), "not a nettrace file");
+}
+
 TEST_CASE("tail filters, tells a slow reader what it missed, and costs the recording nothing", "[live]") {
   if (!require_runtime()) return;
   Daemon daemon(policy_file(numbers_policy("numbers", "stacks: false") +
@@ -93,8 +109,7 @@ TEST_CASE("tail filters, tells a slow reader what it missed, and costs the recor
   target.command(fmt::format("emit count={} start=1 rate=100000", count));
   daemon.wait_for_events("numbers", count);
   slow.signal(SIGCONT);
-  wait_until_tailing([&] { return contains(slow.output(), "events: this command was read too slowly"); },
-                     target);
+  CHECK(wait_until([&] { return contains(slow.output(), "events: this command was read too slowly"); }));
   CHECK_FALSE(contains(slow.output(), "System.Runtime"));
   for (const JsonLine& line : parse_lines(chosen.output())) CHECK(line.fields.at("number") == "1000000");
   CHECK(daemon.status().find("numbers").at(0).lost == 0);
