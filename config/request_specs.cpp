@@ -23,7 +23,8 @@ std::string request_specs() {
       "ep_host=Request.RequestUri.Host;ep_port=Request.RequestUri.Port;ep_trace=*Activity.TraceId";
   constexpr std::string_view of_command =
       "ep_class=Command;ep_sql=Command.CommandText;ep_ticks=Duration.Ticks;ep_trace=*Activity.TraceId";
-  constexpr std::string_view of_opening = "ep_class=Connection;ep_ticks=Duration.Ticks;ep_trace=*Activity.TraceId";
+  constexpr std::string_view of_opening =
+      "ep_class=Connection;ep_ticks=Duration.Ticks;ep_trace=*Activity.TraceId";
   return fmt::format(
       "{0}.BeginRequest:-ep_id=httpContext.TraceIdentifier\n"
       "{0}.EndRequest:-{1}\n"

@@ -57,7 +57,8 @@ void RecentWork::take_request_start(const Interval& span, Pieces& taken) {
 void RecentWork::take_following(const Interval& span, Pieces& taken) {
   Timestamp reached = span.start;
   auto entry = entries_.upper_bound({span.thread, span.start});
-  for (; entry != entries_.end() && entry->first < Key{span.thread, span.end()}; entry = entries_.erase(entry)) {
+  for (; entry != entries_.end() && entry->first < Key{span.thread, span.end()};
+       entry = entries_.erase(entry)) {
     const auto& [piece, reach] = entry->second;
     if (piece.in_request_start || piece.interval.start - reached > reach) return;
     taken.push_back(piece);
@@ -70,7 +71,8 @@ void RecentWork::take_preceding(const Interval& span, Pieces& taken) {
   const auto after = entries_.lower_bound({span.thread, span.end()});
   while (after != entries_.begin() && std::prev(after)->first > Key{span.thread, span.start}) {
     const auto& [piece, reach] = std::prev(after)->second;
-    if (piece.in_request_start || piece.interval.start < span.start || reached - piece.interval.end() > reach) return;
+    if (piece.in_request_start || piece.interval.start < span.start || reached - piece.interval.end() > reach)
+      return;
     taken.push_back(piece);
     reached = piece.interval.start;
     entries_.erase(std::prev(after));

@@ -88,7 +88,7 @@ struct PoolTimeouts {
   Period period{never, 0};
   std::string type;  // empty if there was none
   std::string method;
-  std::vector<std::string> stack;
+  CallStack stack;
 };
 
 struct RequestSection {

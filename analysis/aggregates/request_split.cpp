@@ -52,7 +52,8 @@ RequestSplitter::Parts RequestSplitter::split(const analysis::Request& request, 
   if (request.start_thread != 0)
     work_.take_request_start({served.start, request.start_thread_for, request.start_thread}, pieces);
   work_.take_preceding(served, pieces);
-  for (const Interval& call : calls) work_.take_following({call.end(), served.end() - call.end(), call.thread}, pieces);
+  for (const Interval& call : calls)
+    work_.take_following({call.end(), served.end() - call.end(), call.thread}, pieces);
 
   Parts parts{};
   const Nanos in_calls = time_covered_by(calls, served.start);
@@ -62,14 +63,16 @@ RequestSplitter::Parts RequestSplitter::split(const analysis::Request& request, 
   known = without_overlaps(std::move(known), served.start);
   for (const RecentWork::Piece& piece : pieces) {
     const auto amount = static_cast<double>(std::clamp<Nanos>(piece.amount, 0, 1000 * hour));
-    accumulate(parts.at(index_of(piece.part)), static_cast<Nanos>(share_outside(known, piece.interval) * amount));
+    accumulate(parts.at(index_of(piece.part)),
+               static_cast<Nanos>(share_outside(known, piece.interval) * amount));
   }
 
   // A request that has kept its thread was never in the pool's queue.
   if (request.start_thread == served.thread && request.start_thread_for == served.length) return parts;
   Nanos explained = in_calls;
   for (const Nanos part : parts) accumulate(explained, part);
-  parts[index_of(RequestPart::pool)] = std::min(pool_delay_at(served.end()), std::max<Nanos>(served.length - explained, 0));
+  parts[index_of(RequestPart::pool)] =
+      std::min(pool_delay_at(served.end()), std::max<Nanos>(served.length - explained, 0));
   return parts;
 }
 

@@ -38,8 +38,9 @@ bool is_log_record(const nettrace::EventType& type) {
 }
 
 nettrace::EncodedEvent encode(const Request& request) {
-  static const nettrace::TypePtr type =
-      request_event_type(request_event_id, "Request", "text Route, u32 Status, i64 DurationNs, text TraceId, u64 StartThread, i64 StartThreadNs");
+  static const nettrace::TypePtr type = request_event_type(
+      request_event_id, "Request",
+      "text Route, u32 Status, i64 DurationNs, text TraceId, u64 StartThread, i64 StartThreadNs");
   nettrace::EncodedEvent event{type, {}};
   put_text16z(event.payload, request.route);
   put<uint32_t>(event.payload, request.status);
@@ -57,7 +58,8 @@ Request decode_request(const nettrace::Event& event) {
 
 nettrace::EncodedEvent encode(const Call& call) {
   static const nettrace::TypePtr type = request_event_type(
-      call_event_id, "Call", "text Kind, text Target, i64 DurationNs, bool Failed, text TraceId, bool TookOverConnection");
+      call_event_id, "Call",
+      "text Kind, text Target, i64 DurationNs, bool Failed, text TraceId, bool TookOverConnection");
   nettrace::EncodedEvent event{type, {}};
   put_text16z(event.payload, name_of(call.kind));
   put_text16z(event.payload, call.target);
@@ -70,7 +72,8 @@ nettrace::EncodedEvent encode(const Call& call) {
 
 Call decode_call(const nettrace::Event& event) {
   Cursor in(event.payload);
-  const auto index = static_cast<size_t>(std::ranges::find(call_kind_names, in.text16z()) - call_kind_names.data());
+  const auto index =
+      static_cast<size_t>(std::ranges::find(call_kind_names, in.text16z()) - call_kind_names.data());
   const auto kind = static_cast<Call::Kind>(index % call_kind_names.size());
   return {kind, in.text16z(), read_duration(in), in.u32() != 0, in.text16z(), in.u32() != 0};
 }

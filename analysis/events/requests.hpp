@@ -9,11 +9,11 @@ namespace ep::analysis {
 
 // A request that the app served. The event's time is its end.
 struct Request {
-  std::string route;  // "GET /orders/{id}"
+  std::string route;    // "GET /orders/{id}"
   uint32_t status = 0;  // for gRPC, the HTTP status that matches its own
   Nanos duration = 0;
-  std::string trace_id;  // empty if the app gave it no Activity
-  uint64_t start_thread = 0;  // 0 if the start was not seen
+  std::string trace_id;        // empty if the app gave it no Activity
+  uint64_t start_thread = 0;   // 0 if the start was not seen
   Nanos start_thread_for = 0;  // until that thread began another request, or this one ended
 
   bool failed() const { return status >= 500; }

@@ -65,7 +65,7 @@ constexpr std::array app_rules{find_deadlocks,
                                find_heap_shapes,
                                find_slow_routes,
                                find_n_plus_one,
- find_exhausted_pool,
+                               find_exhausted_pool,
                                find_error_bursts};
 // The findings of these are about the trace itself, and come last.
 constexpr std::array tracing_rules{find_losses, find_tracing_cost};

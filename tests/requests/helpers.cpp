@@ -25,20 +25,21 @@ bool require_postgres() {
 }
 
 Postgres::Postgres() : home_(folder_.shared_folder("postgres")) {
-    SpawnOptions options{.directory = home_};
-    if (const passwd* nobody = geteuid() == 0 ? getpwnam("nobody") : nullptr)
-      options.user = User{nobody->pw_uid, nobody->pw_gid};
-    const std::string tools = postgres_folder();
-    REQUIRE(run({tools + "/initdb", "-D", "data", "-U", "shop", "-A", "trust", "--no-sync", "--no-locale"},
-                options)
-                .status == 0);
-    server_ = std::make_unique<Subprocess>(
-        Arguments{tools + "/postgres", "-D", "data", "-k", home_, "-h", "", "-F"}, options);
-    REQUIRE(wait_until([&] { return contains(server_->errors(), "ready to accept"); }));
-  }
+  SpawnOptions options{.directory = home_};
+  if (const passwd* nobody = geteuid() == 0 ? getpwnam("nobody") : nullptr)
+    options.user = User{nobody->pw_uid, nobody->pw_gid};
+  const std::string tools = postgres_folder();
+  REQUIRE(
+      run({tools + "/initdb", "-D", "data", "-U", "shop", "-A", "trust", "--no-sync", "--no-locale"}, options)
+          .status == 0);
+  server_ = std::make_unique<Subprocess>(
+      Arguments{tools + "/postgres", "-D", "data", "-k", home_, "-h", "", "-F"}, options);
+  REQUIRE(wait_until([&] { return contains(server_->errors(), "ready to accept"); }));
+}
 
 std::string Postgres::argument() const {
-  return fmt::format("postgres=Host={};Username=shop;Database=shop;Application Name=connection-secret", home_);
+  return fmt::format("postgres=Host={};Username=shop;Database=shop;Application Name=connection-secret",
+                     home_);
 }
 
 Json wait_for_report(const Daemon& daemon, const std::function<bool(const Json&)>& condition) {

@@ -62,7 +62,9 @@ TEST_CASE("a route that got slow without a call says so") {
 
 TEST_CASE("a route's time is divided among its call, a pause, a lock, the CPU and the rest") {
   const TempDir folder;
-  const MadeTrace::Methods in_server{"Shop.Cart.Add", "Microsoft.AspNetCore.Server.Kestrel.Core.Internal.Http.HttpProtocol+<ProcessRequests>d__1.MoveNext"};
+  const MadeTrace::Methods in_server{
+      "Shop.Cart.Add",
+      "Microsoft.AspNetCore.Server.Kestrel.Core.Internal.Http.HttpProtocol+<ProcessRequests>d__1.MoveNext"};
   const auto at = [](Nanos milliseconds) { return second + milliseconds * millisecond; };
   MadeTrace trace;
   trace.add(analysis::encode(analysis::Request{"GET /earlier", 200, 0, "0"}), at(-1), 1);
@@ -79,7 +81,8 @@ TEST_CASE("a route's time is divided among its call, a pause, a lock, the CPU an
   trace.cpu(at(800), 3, 10 * millisecond, {"Shop.Cleaner.Run"});
   trace.cpu(at(990), 3, 10 * millisecond, {"Shop.Cart.Render"});
   trace.cpu(at(995), 4, 10 * millisecond, {"Shop.Cleaner.Run"});
-  trace.add(analysis::encode(analysis::Request{"GET /cart", 200, second, "1", 1, 200 * millisecond}), at(1000), 3);
+  trace.add(analysis::encode(analysis::Request{"GET /cart", 200, second, "1", 1, 200 * millisecond}),
+            at(1000), 3);
 
   const std::string path = trace.save(folder / "parts.nettrace");
   const Json route = row_with(process_in({path})["requests"], "route", "GET /cart");
@@ -99,7 +102,8 @@ TEST_CASE("a route that waits for the thread pool says so") {
     const bool is_troubled = at > 11 * second;
     trace.counter(at, "threadpool-queue-length", is_troubled ? 30 : 0, "Mean");
     trace.counter(at, "threadpool-completed-items-count", 100);
-    trace.add(analysis::encode(analysis::Request{"GET /a", 200, (is_troubled ? 400 : 10) * millisecond, ""}), at, 1);
+    trace.add(analysis::encode(analysis::Request{"GET /a", 200, (is_troubled ? 400 : 10) * millisecond, ""}),
+              at, 1);
   }
   CHECK(process_in({trace.save(folder / "pool.nettrace")})["findings"].at(0)["text"] ==
         "GET /a went from 10ms to 400ms; about 75% of it waits for the thread pool.");

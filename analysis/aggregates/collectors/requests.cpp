@@ -114,7 +114,8 @@ class RequestCollector : public Collector {
   void on_pool_timeout(const analysis::ExceptionThrown& thrown, const nettrace::Event& event);
   void add_waits_for_connections(std::vector<EndedCall>& calls, const Interval& served);
   void add_calls(RouteState& state, const Interval& served, const std::vector<EndedCall>& calls);
-  void add_parts(Route& route, const analysis::Request& request, const Interval& served, const std::vector<EndedCall>& calls);
+  void add_parts(Route& route, const analysis::Request& request, const Interval& served,
+                 const std::vector<EndedCall>& calls);
   SlowRequest waterfall(const analysis::Request& request, const Interval& served,
                         std::vector<EndedCall> calls);
   Route finished_route(NameId name, RouteState& state) const;
@@ -144,7 +145,8 @@ void RequestCollector::observe(const nettrace::Event& event) {
              {call.kind, work_.names.intern(call.target), interval, call.failed, call.took_over_connection});
 }
 
-void RequestCollector::on_pool_timeout(const analysis::ExceptionThrown& thrown, const nettrace::Event& event) {
+void RequestCollector::on_pool_timeout(const analysis::ExceptionThrown& thrown,
+                                       const nettrace::Event& event) {
   PoolTimeouts& timeouts = work_.result.requests.pool_timeouts;
   timeouts.period = {std::min(timeouts.period.since, event.time), event.time + 1};
   if (timeouts.type.empty()) timeouts.type = work_.names[work_.names.intern_utf16(thrown.type)];
@@ -225,7 +227,8 @@ void RequestCollector::add_waits_for_connections(std::vector<EndedCall>& calls, 
     const EndedCall call = calls[index];
     const Interval wait{idle_since, call.interval.start - idle_since};
     if (call.took_over_connection && wait.length >= least_inferred_wait)
-      calls.push_back({analysis::Call::Kind::connection, work_.names.intern(analysis::connection_target), wait, false});
+      calls.push_back(
+          {analysis::Call::Kind::connection, work_.names.intern(analysis::connection_target), wait, false});
     idle_since = std::max(idle_since, call.interval.end());
   }
 }
@@ -235,10 +238,12 @@ void RequestCollector::add_parts(Route& route, const analysis::Request& request,
   std::vector<Interval> intervals(calls.size());
   std::ranges::transform(calls, intervals.begin(), &EndedCall::interval);
   const uint64_t times = work_.weight.events;
-  accumulate(route.remainder, scaled(std::max<Nanos>(served.length - time_covered_by(intervals, served.start), 0), times));
+  accumulate(route.remainder,
+             scaled(std::max<Nanos>(served.length - time_covered_by(intervals, served.start), 0), times));
   const RequestSplitter::Parts parts = splitter_.split(request, served, std::move(intervals));
   for (size_t part = 0; part < request_part_count; ++part) {
-    if (parts.at(part) > 0) route.parts.at(part).add(point_of(served.end()), static_cast<double>(scaled(parts.at(part), times)));
+    if (parts.at(part) > 0)
+      route.parts.at(part).add(point_of(served.end()), static_cast<double>(scaled(parts.at(part), times)));
   }
 }
 

@@ -54,9 +54,10 @@ void blame_call(Finding& finding, const Aggregates& process, const RouteCalls& c
   finding.text +=
       fmt::format("; {} of it waits for {}.", percent(std::min(share, 1.0)), describe_call(calls));
   finding.meaning = "The time passes outside this process, or in waiting for a connection.";
-  constexpr auto advice = std::to_array({"Look at that service. A timeout on the call limits the damage.",
-                                         "Look at the statement's plan, and at locks and load in the database.",
-                                         "Check that the database can be reached, and that it accepts more connections."});
+  constexpr auto advice =
+      std::to_array({"Look at that service. A timeout on the call limits the damage.",
+                     "Look at the statement's plan, and at locks and load in the database.",
+                     "Check that the database can be reached, and that it accepts more connections."});
   finding.advice = advice.at(static_cast<size_t>(calls.kind));
   finding.next = read_next(process, "report", "--format html -o report.html");
   if (process.requests.has_guessed_calls) finding.confidence = Confidence::likely;
@@ -66,9 +67,11 @@ void blame_call(Finding& finding, const Aggregates& process, const RouteCalls& c
 std::string describe_own_time(const Route& route, const Episode& episode, double increase) {
   for (size_t index = 0; index < request_part_count; ++index) {
     const Track& part = route.parts.at(index);
-    if (per_request(route, part, episode.period) - per_request(route, part, episode.past) < increase / 2) continue;
+    if (per_request(route, part, episode.period) - per_request(route, part, episode.past) < increase / 2)
+      continue;
     const double share = part.sum(episode.period) / route.time.sum(episode.period);
-    return fmt::format("; about {} of it {}.", percent(std::min(share, 1.0)), request_part_names.at(index).predicate);
+    return fmt::format("; about {} of it {}.", percent(std::min(share, 1.0)),
+                       request_part_names.at(index).predicate);
   }
   return "; no one HTTP call or SQL statement accounts for that.";
 }

@@ -8,8 +8,8 @@ namespace ep::daemon::standby {
 
 // Forks, so it must be called before any thread is started. A failure is logged.
 void start();
-// Ends the standby and waits for it. In a container with cgroup v1, systemd does not notice the end of a process that
-// outlives the service's main one, and fails the stop after its timeout.
+// Ends the standby and waits for it. In a container with cgroup v1, systemd does not notice the end of a
+// process that outlives the service's main one, and fails the stop after its timeout.
 void stop();
 
 // Why there is no standby although start() was called. Empty if it runs.
