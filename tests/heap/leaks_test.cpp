@@ -118,7 +118,7 @@ TEST_CASE("growing memory is blamed on what grew between two snapshots, and asks
   }
   const auto traces = analysis::find_traces({folder});
   REQUIRE(traces);
-  report::Aggregates process = report::aggregate(*traces, {})->at(0);
+  report::Aggregates process = *report::aggregate({&traces->processes.at(0)}, {});
 
   // Two minutes of growth are made up, as a test cannot wait for them.
   process.start = process.end - 2 * minute;
