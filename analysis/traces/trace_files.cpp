@@ -20,8 +20,10 @@ using Surveyed = Result<std::vector<TraceFile>>;
 
 Surveyed survey_any_version(const TraceSource& source, Progress* progress) {
   Result<TraceFile> file = survey_trace(source, {}, progress);
-  if (file) return std::vector(1, std::move(*file));
-  return is_version6(source) ? survey_version6(source) : file.error();
+  if (!file) return is_version6(source) ? survey_version6(source) : file.error();
+  std::vector<TraceFile> files;
+  files.push_back(std::move(*file));
+  return files;
 }
 
 std::vector<Surveyed> survey_side_by_side(std::span<const ListedTrace> listed, Progress* progress) {

@@ -33,9 +33,7 @@ class Lister {
   Status add_named(const std::string& path) {
     struct stat info{};
     if (stat(path.c_str(), &info) != 0) return os_error(path, errno);
-    if (S_ISDIR(info.st_mode)) {
-      add(path, info);
-    } else if (!S_ISREG(info.st_mode)) {
+    if (!S_ISDIR(info.st_mode) && !S_ISREG(info.st_mode)) {
       list.errors.push_back(
           fail("{}: not a regular file; a trace is read more than once, so save it to a file first", path));
     } else if (auto file = open_file(path, O_RDONLY); file && begins_as_tar(file->get())) {
