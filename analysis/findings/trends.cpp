@@ -127,8 +127,8 @@ Period around_peak(const Series& series) {
   };
   const auto peak = static_cast<size_t>(std::ranges::max_element(values) - values.begin());
   Period period{time_of(peak), time_of(peak + 1)};
-  for (size_t at = peak; at-- > 0 && period.since - time_of(at + 1) <= longest_pause;) {
-    if (values[at] > busy) period.since = time_of(at);
+  for (size_t at = peak; at > 0 && period.since - time_of(at) <= longest_pause; --at) {
+    if (values[at - 1] > busy) period.since = time_of(at - 1);
   }
   for (size_t at = peak + 1; at < values.size() && time_of(at) - period.until <= longest_pause; ++at) {
     if (values[at] > busy) period.until = time_of(at + 1);

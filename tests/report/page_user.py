@@ -115,7 +115,7 @@ def keyboard_alone(user: User) -> None:
 def search(user: User) -> None:
     user.click("#cpu input")
     user.press(*" parse ")
-    user.reads("#cpu .matches", "^16.0% of the time matches · 3 frames")
+    user.reads("#cpu .matches", r"^16.0% of the time matches \(81 samples\) · 3 frames")
     for place, name in enumerate(("Json.Parse", "ParseLeaf", "ParseOnce"), 1):
         user.press("Enter")
         user.reads("#cpu .matches", f"{place} of 3 frames")
