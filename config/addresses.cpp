@@ -82,7 +82,7 @@ Result<HttpDestination> parse_http_url(std::string_view text) {
   fields.emplace_back("file");
   std::string encoded(trim(text));
   for (const std::string& name : fields)
-    encoded = replace_all(encoded, "{" + name + "}", "%7B" + name + "%7D");
+    encoded = replace_all(encoded, fmt::format("{{{}}}", name), fmt::format("%7B{}%7D", name));
   const auto url = boost::urls::parse_uri(encoded);
   const std::string scheme = url ? lowercase(std::string(url->scheme())) : "";
   if (scheme != "http" && scheme != "https") {

@@ -129,7 +129,8 @@ TEST_CASE("types are spelled as in the source") {
 
 TEST_CASE("a name that has lost its middle is still readable") {
   std::string arguments = "System.__Canon";
-  for (int more = 0; more < 12; ++more) arguments = "System.ValueTuple`2[System.__Canon," + arguments + "]";
+  for (int more = 0; more < 12; ++more)
+    arguments = fmt::format("System.ValueTuple`2[System.__Canon,{}]", arguments);
   CHECK(method_display(shortened_name("Shop.Box`1[" + arguments + "].Add", 300)) == "Shop.Box<T>.Add");
 }
 
