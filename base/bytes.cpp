@@ -39,6 +39,12 @@ std::string Cursor::text16z() {
 }
 
 void put_text16z(Buffer& out, std::string_view text) {
+  // Nearly all text is ASCII, and is just widened.
+  const size_t plain = std::min(ascii_length(text), text.find('\0'));
+  const size_t start = out.size();
+  out.resize(start + 2 * plain);
+  for (size_t at = 0; at < plain; ++at) out[start + 2 * at] = static_cast<uint8_t>(text[at]);
+  text.remove_prefix(plain);
   while (!text.empty()) {
     const char32_t code = take_code_point(text);
     if (code >= 0x10000) {

@@ -77,7 +77,14 @@ char32_t take_code_point(std::string_view& text) {
   return code;
 }
 
+size_t ascii_length(std::string_view text) {
+  size_t length = 0;
+  while (length < text.size() && static_cast<uint8_t>(text[length]) < 0x80) ++length;
+  return length;
+}
+
 std::string valid_utf8(std::string_view text, size_t max_bytes) {
+  if (ascii_length(text) == text.size()) return std::string(text.substr(0, max_bytes));
   std::string out;
   while (!text.empty()) {
     const size_t before = out.size();

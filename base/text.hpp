@@ -17,6 +17,9 @@ std::string to_utf8(Bytes utf16);
 // Removes one code point from the front of non-empty text. A bad byte gives U+FFFD.
 char32_t take_code_point(std::string_view& text);
 
+// How many of its first bytes are ASCII.
+size_t ascii_length(std::string_view text);
+
 // Valid UTF-8 of at most max_bytes, cut between characters.
 std::string valid_utf8(std::string_view text, size_t max_bytes = std::string::npos);
 

@@ -52,10 +52,10 @@ Nanos cost_of_event(const std::vector<Provider>& session, bool stacks) {
   constexpr Nanos of_stack = 5500;
   Nanos cost = 500;
   for (const Provider& provider : session) {
-    // These two turn objects into text for each event.
+    // These two turn objects into text for each event, which the daemon then takes apart.
     const bool formats =
         provider.name == provider_name::diagnostic_source || provider.name == provider_name::logging;
-    if (is_event_source(provider.name)) cost = std::max<Nanos>(cost, formats ? 5000 : 1000);
+    if (is_event_source(provider.name)) cost = std::max<Nanos>(cost, formats ? 10'000 : 1000);
   }
   return stacks ? cost + of_stack : cost;
 }

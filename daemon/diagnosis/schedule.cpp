@@ -37,7 +37,7 @@ ReportSchedule::Due ReportSchedule::next(bool has_ongoing_finding, bool is_await
     return reported_at_ + std::max(interval, times_cost * cost_);
   };
   if (reported_at_ < alert_until_)
-    return {std::max(after(alert_interval, 20), alert_since_ + 2 * second), true};
+    return {std::max(after(alert_interval, 40), alert_since_ + 2 * second), true};
   if (is_awaited) return {after(alert_interval, 50), false};
   if (has_ongoing_finding) return {after(ongoing_interval, 200), false};
   return {after(has_reported_ ? routine_interval : first_interval, 1000), false};

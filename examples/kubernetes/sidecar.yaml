@@ -24,7 +24,7 @@ data:
         cpu: true
         budget: 1%
         sinks: [disk]
-      requests: {presets: [requests], budget: 0.5%, min_age: 2s, sinks: [disk]}
+      requests: {presets: [requests], budget: 0.3%, min_age: 2s, sinks: [disk]}
       # Evidence for findings, as in the built-in default: threads, and seconds of costlier events when a symptom shows.
       threads: {snapshot: threads, every: 10s, min_age: 2s, sinks: [disk]}
       allocations: {presets: [allocations], stacks: true, budget: 1%, duration: 3s, every: 10m, min_age: 5s, sinks: [disk]}

@@ -66,7 +66,7 @@ class Cost:
     tracer: str
     goal: float | None
     steady: Estimate = field(default_factory=Estimate)
-    in_app: Estimate = field(default_factory=Estimate)
+    of_tracer: Estimate = field(default_factory=Estimate)
     attaching: Estimate = field(default_factory=Estimate)
 
     def is_met(self) -> bool:
@@ -164,24 +164,24 @@ class Bench(DaemonBench):
 
     def take_turn(self, cost: Cost, traced: Copy, other: Copy, window: float) -> None:
         def ratios_over(seconds: float, tracer_cpu: Callable[[], float]) -> tuple[float, float]:
-            """With the tracer's own time, and without."""
+            """Of all the time, and of the tracer's own time alone."""
             before = (*traced.progress(), *other.progress(), tracer_cpu())
             time.sleep(seconds)
             after = (*traced.progress(), *other.progress(), tracer_cpu())
             units, cpu, other_units, other_cpu, tracer = (end - start for start, end in zip(before, after))
             untraced = units * other_cpu / other_units
-            return (cpu + tracer) / untraced, cpu / untraced
+            return (cpu + tracer) / untraced, 1 + tracer / untraced
 
         with self.tracing(cost.tracer, traced.folder, traced.pid) as tracer_cpu:
             cost.attaching.add(ratios_over(self.options.settle, tracer_cpu)[0])
             # A storm begins only now, so that the window holds the daemon's reaction to it.
             for copy in (traced, other):
                 copy.set_storm(True)
-            whole, in_app = ratios_over(window, tracer_cpu)
+            whole, of_tracer = ratios_over(window, tracer_cpu)
             for copy in (traced, other):
                 copy.set_storm(False)
         cost.steady.add(whole)
-        cost.in_app.add(in_app)
+        cost.of_tracer.add(of_tracer)
 
     def costs_of(self, workload: str) -> list[Cost]:
         goal = 3 if workload in STORMS else 1
@@ -263,7 +263,7 @@ def on_core(core: int) -> Iterator[None]:
 
 def row_of(cost: Cost) -> str:
     verdict = "" if cost.goal is None else f"{cost.goal}%: {'yes' if cost.is_met() else 'NO'}"
-    return f"| {cost.workload} | {cost.tracer} | {cost.steady} | {cost.in_app} | {cost.attaching} | {verdict} |"
+    return f"| {cost.workload} | {cost.tracer} | {cost.steady} | {cost.of_tracer} | {cost.attaching} | {verdict} |"
 
 
 def measure_on_a_free_core(bench: Bench, workload: str, free_cores: "queue.Queue[int]") -> list[Cost]:
@@ -283,11 +283,13 @@ def main() -> int:
     parser.add_argument("--tracers", default="", help="a regular expression that chooses among the rows")
     parser.add_argument("--policy", type=Path, help="measure this policy file instead")
     parser.add_argument("--swaps", type=int, default=4, help="each is two turns")
-    parser.add_argument("--warm-up", type=float, default=40, help="seconds before the first turn")
+    parser.add_argument("--warm-up", type=float, default=120, help="seconds before the first turn")
     parser.add_argument("--settle", type=float, default=12, help="seconds of each turn that count as attaching")
     parser.add_argument("--window", type=float, default=600, help="seconds measured in each turn; 600 holds all that recurs")
     options = parser.parse_args()
 
+    # With a share of one core, the runtime would otherwise go on recompiling the app for many minutes.
+    os.environ |= {"DOTNET_TieredPGO": "0", "DOTNET_TC_DelaySingleProcMultiplier": "1"}
     bench = Bench(options)
     cores = sorted(os.sched_getaffinity(0))
     free_cores: "queue.Queue[int]" = queue.Queue()
@@ -296,7 +298,7 @@ def main() -> int:
     chosen = [workload for workload in workloads if not options.only or workload in options.only]
     with ThreadPoolExecutor(len(cores)) as pool:
         costs = [cost for some in pool.map(lambda name: measure_on_a_free_core(bench, name, free_cores), chosen) for cost in some]
-    print(f"| Workload | Tracer | Cost | Of which in the app | In the first {options.settle:g} s | Goal |\n|---|---|---|---|---|---|")
+    print(f"| Workload | Tracer | Cost | Of which in the tracer | In the first {options.settle:g} s | Goal |\n|---|---|---|---|---|---|")
     print(*map(row_of, costs), sep="\n", flush=True)
     met = all(cost.is_met() for cost in costs)
     for peer in (cost for cost in costs if cost.tracer == "dotnet-trace"):

@@ -20,7 +20,7 @@ policies:
     sinks: [disk]
   requests:
     presets: [requests]
-    budget: 0.5%
+    budget: 0.3%
     min_age: 2s
     sinks: [disk]
   cpu:
