@@ -36,6 +36,8 @@ io::Task<Status> BudgetedSource::run() {
   while (!stopping_) {
     const std::optional<Budget::Step> step = lane_->budget->next_step(lane_->number);
     if (step && !shares_its_session()) {
+      // Preparing an exception's events costs nearly as much as recording them.
+      if (lane_->has_exceptions) drop_stale_keywords(attachment_);
       co_await pause_until(accounted_until_ + jittered(step->pause));
       if (stopping_) break;
       co_await record_window(step->window);

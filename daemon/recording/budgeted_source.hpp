@@ -27,6 +27,7 @@ struct BudgetLane {
   Selection selection;
   std::function<SourcePtr()> make;
   std::optional<PoolKey> pool;
+  bool has_exceptions = false;
   std::shared_ptr<WindowGate> gate = std::make_shared<WindowGate>();
   std::optional<nettrace::TraceHeader> header;  // of its first session
 };

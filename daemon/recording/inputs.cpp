@@ -1,6 +1,7 @@
 #include "daemon/recording/inputs.hpp"
 
 #include "config/lanes.hpp"
+#include "config/providers.hpp"
 #include "daemon/sources/sampling/samplers.hpp"
 #include "daemon/sources/snapshots/core_snapshot.hpp"
 #include "daemon/sources/snapshots/heap_snapshot.hpp"
@@ -24,6 +25,11 @@ void add_own_sessions(std::vector<Input>& inputs, const AttachmentPtr& attachmen
     const bool may_be_sampled = plan.sessions[i].may_be_sampled;
     if (rundown != 0 || may_be_sampled || !low_rate_pool(request, major)) {
       inputs.push_back(session_input(attachment, {plan, i, request.providers, rundown != 0}, request, {}));
+      inputs.back().has_exceptions =
+          std::ranges::any_of(request.providers, [](const config::Provider& provider) {
+            return provider.name == nettrace::runtime_provider &&
+                   (provider.keywords & config::keyword::exception) != 0;
+          });
       if (may_be_sampled) inputs.back().event_cost = config::cost_of_event(request.providers, policy.stacks);
       continue;
     }

@@ -11,6 +11,7 @@ struct Input {
   std::function<SourcePtr()> make;  // called again for each attempt
   std::optional<PoolKey> pool;      // set if its session is shared, so that a loss may be another policy's
   std::optional<Nanos> event_cost;  // set if it may be sampled under the policy's budget
+  bool has_exceptions = false;
 };
 
 // `names` is null with `rundown: false`.

@@ -74,7 +74,7 @@ void Recording::add_source(Input input) {
   const bool has_requests = input.pool == PoolKey{config::SharedProvider::diagnostic_source};
   const auto lane = std::make_shared<BudgetLane>(
       BudgetLane{budget_, budget_->add_lane(has_requests ? 5 * second : second), *input.event_cost,
-                 input.selection, std::move(input.make), input.pool});
+                 input.selection, std::move(input.make), input.pool, input.has_exceptions});
   pipeline_.add_input(std::move(input.selection), lane->gate);
   sources_.add(
       [lane, attachment = attachment_] { return std::make_shared<BudgetedSource>(attachment, lane); });

@@ -20,6 +20,16 @@ void Orphans::sweep(const AttachmentPtr& attachment) {
   }});
 }
 
+void drop_stale_keywords(const AttachmentPtr& attachment) {
+  constexpr uint64_t keyword_without_events = 0x400;
+  SessionSettings settings = empty_session();
+  settings.providers = {
+      {std::string(nettrace::runtime_provider), keyword_without_events, config::Level::critical}};
+  const auto session = std::make_shared<Session>(attachment, std::move(settings));
+  session->stop_after(0);
+  session->start({});
+}
+
 void EventSourceCheck::observe(const nettrace::Block& block) {
   for (const auto [type_id, count] : block.type_counts) {
     if (state_ != State::on && config::is_event_source((*block.types)[type_id]->provider)) state_ = State::on;

@@ -39,4 +39,9 @@ class EventSourceCheck {
   State state_ = State::unknown;
 };
 
+// While another session has the runtime's provider, the keywords of one that has stopped stay on until that
+// provider is next enabled. The app then prepares each such event for nobody. This opens and stops a session
+// to end that.
+void drop_stale_keywords(const std::shared_ptr<Attachment>& attachment);
+
 }  // namespace ep::daemon
