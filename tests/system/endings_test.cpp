@@ -106,7 +106,8 @@ TEST_CASE("an app that is stopped together with the daemon has not crashed", "[e
 
 TEST_CASE("a kill at a real cgroup's limit is named as one", "[endings]") {
   if (!require_runtime() || !require_root()) return;
-  const MemoryCgroup cgroup("128M");
+  // Under a smaller limit the counters are held back, and too few events come.
+  const MemoryCgroup cgroup("192M");
   if (!cgroup.is_usable()) return;
   Daemon daemon(ending_policy);
   EndingApp app({.tmpdir = daemon.tmpdir(), .launcher = cgroup.launcher()}, "threads", "oom");
@@ -114,7 +115,7 @@ TEST_CASE("a kill at a real cgroup's limit is named as one", "[endings]") {
   INFO(finding.dump(2));
   CHECK(finding["kind"] == "oom_kill");
   CHECK(contains(finding["text"].get<std::string>(),
-                 "was killed for lack of memory (OOM) at its container's limit of 128MiB"));
+                 "was killed for lack of memory (OOM) at its container's limit of 192MiB"));
 }
 
 }  // namespace ep::test
