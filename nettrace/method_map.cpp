@@ -68,6 +68,7 @@ MethodMap::Unpaired MethodMap::take_unpaired(uint64_t thread) {
 
 void MethodMap::attach(Method& method, OffsetsEvent event) const {
   if (event.method_id != method.id || event.offsets.empty() || method.is_dynamic()) return;
+  const std::lock_guard lock(mutex_);
   if (offset_bytes_ < limits_.offset_bytes && event.offsets.entries().back().native <= method.size)
     method.offsets = std::move(event.offsets);
 }

@@ -45,7 +45,12 @@ TarListing list_tar(const std::string& path, FileDescriptor file) {
     }
     result = archive_read_next_header(reader.get(), &entry);
   }
-  if (result != ARCHIVE_EOF) listing.damage = fail("{}: {}", path, message_of(reader.get()));
+  if (result != ARCHIVE_EOF) {
+    listing.damage = fail("{}: {}", path, message_of(reader.get()));
+  } else if (archive_filter_bytes(reader.get(), 0) == archive_read_header_position(reader.get())) {
+    // libarchive takes an archive that stops between two members for a whole one.
+    listing.damage = fail("{}: it lacks its end mark, so files may be missing", path);
+  }
   return listing;
 }
 

@@ -61,8 +61,12 @@ TEST_CASE("export holds closed files, open files and rings, and every command re
   CHECK(numbers_read_from({unpacked}) == first_numbers(1000));
   if (sinks == "ring") CHECK(numbers_in(judge(find_files(unpacked).at(0))) == first_numbers(1000));
 
-  write_text(archive, exported.output.substr(0, exported.output.size() / 8));
-  CHECK(eventpiped({"info", archive}).status == 1);
+  constexpr size_t tar_block = 512;
+  const size_t end_of_last_member = (exported.output.find_last_not_of('\0') / tar_block + 1) * tar_block;
+  for (const size_t length : {tar_block + 100, end_of_last_member}) {
+    write_text(archive, exported.output.substr(0, length));
+    CHECK(eventpiped({"info", archive}).status == 1);
+  }
   CHECK_CONTAINS(daemon.command({"export", "--since", "2100-01-01T00:00:00Z"}).errors,
                  "no file reaches into that time");
   CHECK(daemon.command({"export", "--since", "soon"}).status == 2);
