@@ -98,7 +98,7 @@ class MethodMap {
   std::set<Timestamp> reuses_;
   std::unordered_map<uint64_t, ModulePtr> modules_;
   std::map<uint64_t, MappingPtr> mappings_;
-  std::unordered_map<uint64_t, Unpaired> unpaired_;  // by thread; only the adding thread uses these two
+  std::unordered_map<uint64_t, Unpaired> unpaired_;  // by thread; only observe() uses it
   size_t offset_bytes_ = 0;                          // of current_
 };
 
