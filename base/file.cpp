@@ -61,13 +61,11 @@ Status write_all(int fd, Bytes bytes) {
   return {};
 }
 
-Result<std::string> read_file(const std::string& path, size_t max_bytes) {
-  const auto file = open_file(path, O_RDONLY);
-  if (!file) return file.error();
+static Result<std::string> read_all(const FileDescriptor& file, const std::string& path, size_t max_bytes) {
   std::string content;
   std::array<uint8_t, 4096> chunk;
   while (content.size() <= max_bytes) {
-    const auto count = read_some(file->get(), chunk);
+    const auto count = read_some(file.get(), chunk);
     if (!count) return os_error("cannot read " + path, count.error().code);
     if (*count == 0) return content;
     content += as_text(Bytes(chunk).first(*count));
@@ -75,12 +73,25 @@ Result<std::string> read_file(const std::string& path, size_t max_bytes) {
   return Error{fmt::format("{} is larger than the limit of {} bytes", path, max_bytes), EFBIG};
 }
 
-std::string read_regular_file(const std::string& path, size_t max_bytes) {
+Result<std::string> read_file(const std::string& path, size_t max_bytes) {
+  const auto file = open_file(path, O_RDONLY);
+  if (!file) return file.error();
+  return read_all(*file, path, max_bytes);
+}
+
+FileDescriptor open_if_regular(const std::string& path) {
   // Opening a FIFO or a device could block or act on it, so the path is looked at first.
   const auto node = open_file(path, O_PATH);
   struct stat info{};
   if (!node || fstat(node->get(), &info) != 0 || !S_ISREG(info.st_mode)) return {};
-  auto content = read_file(fmt::format("/proc/self/fd/{}", node->get()), max_bytes);
+  auto file = open_file(fmt::format("/proc/self/fd/{}", node->get()), O_RDONLY);
+  return file ? std::move(*file) : FileDescriptor();
+}
+
+std::string read_regular_file(const std::string& path, size_t max_bytes) {
+  const FileDescriptor file = open_if_regular(path);
+  if (!file) return {};
+  auto content = read_all(file, path, max_bytes);
   return content ? std::move(*content) : std::string();
 }
 

@@ -30,6 +30,8 @@ class FileDescriptor {
 
 // As open(2), close-on-exec. A file that it creates is private (0600).
 Result<FileDescriptor> open_file(const std::string& path, int flags);
+// For a path that another process chooses. Opens it for reading only if it is a regular file.
+FileDescriptor open_if_regular(const std::string& path);
 // Returns 0 at the end of the file.
 Result<size_t> read_some(int fd, std::span<uint8_t> into);
 Result<size_t> read_at(int fd, uint64_t offset, std::span<uint8_t> into);

@@ -27,6 +27,16 @@ std::string rfc3339(UtcTime time);
 // 20261225T041502Z, for file names
 std::string compact_utc(UtcTime time);
 
+// Work that recurs and is not urgent waits for these moments. Waking with cold caches costs more than most of
+// that work, so it is done together.
+constexpr Nanos shared_wake_interval = 500 * millisecond;
+constexpr Timestamp next_shared_wake(Timestamp after) {
+  return (after / shared_wake_interval + 1) * shared_wake_interval;
+}
+constexpr Timestamp shared_wake_near(Timestamp time) {
+  return next_shared_wake(time - shared_wake_interval / 2);
+}
+
 // A random length between half and one and a half times `mean`.
 Nanos jittered(Nanos mean);
 

@@ -38,6 +38,16 @@ StackId CallTree::intern(const nettrace::Event& event, nettrace::FrameNamer& nam
   return known.stack;
 }
 
+analysis::Owner CallTree::owner_of(NameId name, const nettrace::Method* method,
+                                   const nettrace::MethodMap* map) {
+  if (name >= owners_.size()) owners_.resize(names_.size());
+  if (const std::optional<analysis::Owner> known = owners_[name]) return *known;
+  const analysis::Owner owner = own_code_.learn(names_[name], method, map);
+  // Without its module the answer is a guess, which a later file may correct.
+  if (method != nullptr && map != nullptr && map->module(method->module_id)) owners_[name] = owner;
+  return owner;
+}
+
 CallTree::Known CallTree::resolve(const nettrace::Event& event, nettrace::FrameNamer& namer) {
   Known known;
   if (analysis::is_cut(event.stack)) {
@@ -45,8 +55,7 @@ CallTree::Known CallTree::resolve(const nettrace::Event& event, nettrace::FrameN
     nodes_[known.stack].is_cut = known.stack != 0;
   }
   const auto is_own = [&](const nettrace::FrameNamer::Frame& frame) {
-    return own_code_.learn(Names::bounded(frame.text), frame.found.method.get(), namer.map()) ==
-           analysis::Owner::app;
+    return owner_of(names_.intern(frame.text), frame.found.method.get(), namer.map()) == analysis::Owner::app;
   };
   const std::vector<analysis::LineId> of_addresses =
       line_table_.of_stack(event.stack, analysis::stack_start_of(event), event.time, namer, is_own);
@@ -141,7 +150,7 @@ std::optional<StackId> CallTree::child(StackId parent, NameId name, const nettra
   node.parent = parent;
   node.without_lines = static_cast<StackId>(nodes_.size());
   node.name = name;
-  node.owner = own_code_.learn(names_[name], method, map);
+  node.owner = owner_of(name, method, map);
   if (method != nullptr && !method->is_native()) {
     describe_managed(node);
   } else {

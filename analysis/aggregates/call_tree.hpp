@@ -81,6 +81,7 @@ class CallTree {
   // The lines of a stack's frames that have one, by their distance from the innermost.
   using Lines = std::vector<std::pair<uint32_t, analysis::LineId>>;
 
+  analysis::Owner owner_of(NameId name, const nettrace::Method* method, const nettrace::MethodMap* map);
   Known resolve(const nettrace::Event& event, nettrace::FrameNamer& namer);
   // `method` and `map` may be null.
   std::optional<StackId> child(StackId parent, NameId name, const nettrace::Method* method = nullptr,
@@ -98,8 +99,9 @@ class CallTree {
   std::vector<Node> nodes_;
   std::map<std::pair<StackId, Lines>, StackId> copies_;
   std::unordered_map<StackId, const Lines*> lines_of_copies_;
-  std::unordered_map<uint64_t, StackId> children_;  // by parent and name
-  std::vector<Known> known_;                        // a cache, by hash
+  std::unordered_map<uint64_t, StackId> children_;      // by parent and name
+  std::vector<Known> known_;                            // a cache, by hash
+  std::vector<std::optional<analysis::Owner>> owners_;  // a cache, by name
 };
 
 // Of the stacks of one call site, picks one whose line has most of the amounts, if any line has.

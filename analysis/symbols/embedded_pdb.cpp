@@ -6,13 +6,17 @@
 namespace ep::analysis {
 namespace {
 
+constexpr size_t max_table_bytes = 4096;  // for the headers, and for the debug directory
+
 Cursor at_offset(Bytes file, size_t offset) {
   Cursor in(file);
   in.skip(offset);
   return in;
 }
 
-Bytes debug_directory(Bytes file) {
+std::string debug_directory(const ReadPart& assembly) {
+  const std::string headers = assembly(0, max_table_bytes);
+  const Bytes file = as_bytes(headers);
   constexpr size_t header_pointer = 0x3C;
   constexpr uint16_t magic_of_64_bits = 0x20B;
   constexpr size_t debug_entry = 48;  // the seventh of the data directories
@@ -36,7 +40,7 @@ Bytes debug_directory(Bytes file) {
     const size_t offset = in.u32();
     in.skip(16);
     if (address >= start && address - start < stored_bytes)
-      return at_offset(file, offset + (address - start)).take(size);
+      return assembly(offset + (address - start), std::min<size_t>(size, max_table_bytes));
   }
   return {};
 }
@@ -57,16 +61,18 @@ std::string inflated(Bytes packed, uint32_t size) {
 
 }  // namespace
 
-std::string embedded_pdb(Bytes assembly, size_t max_bytes) {
+std::string embedded_pdb(const ReadPart& assembly, size_t max_bytes) {
   constexpr uint32_t embedded_type = 17;
-  for (Cursor in(debug_directory(assembly)); !in.at_end();) {
+  const std::string directory = debug_directory(assembly);
+  for (Cursor in(as_bytes(directory)); !in.at_end();) {
     in.skip(12);
     const uint32_t type = in.u32();
     const uint32_t stored_bytes = in.u32();
     in.skip(4);
     const uint32_t offset = in.u32();
     if (type != embedded_type) continue;
-    Cursor content(at_offset(assembly, offset).take(stored_bytes));
+    const std::string stored = assembly(offset, std::min<size_t>(stored_bytes, max_bytes));
+    Cursor content(as_bytes(stored));
     if (as_text(content.take(4)) != "MPDB") return {};
     const uint32_t size = content.u32();
     return size <= max_bytes ? inflated(content.rest(), size) : std::string();

@@ -24,14 +24,18 @@ bool may_hold_symbols(std::string_view name) {
 
 std::optional<PortablePdb> read_pdb(const std::string& path) {
   // The trace chooses the path. The kernel's files have no size, and reading one may block.
+  const FileDescriptor file = open_if_regular(path);
   struct stat info{};
-  if (stat(path.c_str(), &info) != 0 || info.st_size == 0 ||
-      static_cast<uint64_t>(info.st_size) > max_symbol_file_bytes)
-    return std::nullopt;
-  std::string bytes = read_regular_file(path, max_symbol_file_bytes);
-  if (bytes.starts_with("MZ")) bytes = embedded_pdb(as_bytes(bytes), max_symbol_file_bytes);
-  bytes.shrink_to_fit();
-  return PortablePdb::parse(std::move(bytes));
+  if (!file || fstat(file.get(), &info) != 0 || info.st_size == 0) return std::nullopt;
+  const auto file_size = static_cast<uint64_t>(info.st_size);
+  const auto read_part = [&](uint64_t offset, size_t size) {
+    std::string part(std::min<uint64_t>(size, file_size - std::min(offset, file_size)), '\0');
+    const auto count = read_at(file.get(), offset, {reinterpret_cast<uint8_t*>(part.data()), part.size()});
+    part.resize(count ? *count : 0);
+    return part;
+  };
+  if (read_part(0, 2) == "MZ") return PortablePdb::parse(embedded_pdb(read_part, max_symbol_file_bytes));
+  return file_size <= max_symbol_file_bytes ? PortablePdb::parse(read_part(0, file_size)) : std::nullopt;
 }
 
 }  // namespace

@@ -72,12 +72,13 @@ void Diagnoser::observe(const nettrace::OriginPtr& origin, const nettrace::Batch
   Watched& watched = *found->second;
   keep_evidence(watched, origin, batch);
   watched.vitals.observe(origin->process.policy, *batch);
-  const Symptoms shown = watched.symptoms.observe(*batch, origin->processors);
-  if (shown.none()) return;
-  watched.schedule.symptoms_shown(shown, monotonic_now());
+  const SymptomHabits::Heeded heeded =
+      watched.habits.heed(watched.symptoms.observe(*batch, origin->processors), monotonic_now());
+  if (heeded.all.none()) return;
+  watched.schedule.symptoms_shown(heeded.fresh, monotonic_now());
   alarm_.set_no_later_than(next_report(watched).time);
   // A trigger starts recordings, which must not happen inside another recording's delivery.
-  io::post([this, instance, shown] {
+  io::post([this, instance, shown = heeded.all] {
     for (size_t index = 0; index < shown.size(); ++index) {
       if (shown[index]) handlers_.symptom_shown(instance, static_cast<config::Symptom>(index));
     }

@@ -3,6 +3,7 @@
 #include <list>
 
 #include "daemon/diagnosis/finding_list.hpp"
+#include "daemon/diagnosis/habits.hpp"
 #include "daemon/diagnosis/report_child.hpp"
 #include "daemon/diagnosis/schedule.hpp"
 #include "daemon/diagnosis/vitals.hpp"
@@ -49,6 +50,7 @@ class Diagnoser {
     ProcessPtr process;  // null once it has ended
     ProcessFacts last_facts;
     SymptomWatch symptoms;
+    SymptomHabits habits;
     VitalsWatch vitals;
     ReportSchedule schedule{monotonic_now()};
     std::set<std::string> folders;

@@ -1,5 +1,7 @@
 #include "daemon/process/thread_table.hpp"
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "daemon/process/proc_reader.hpp"
 #include "ipc/procfs.hpp"
@@ -144,15 +146,21 @@ io::Task<ThreadTable::CpuTimes> ThreadTable::all_cpu_times(int pid) const {
 }
 
 io::Task<std::vector<uint64_t>> ThreadTable::inner_ids(int pid, const std::vector<int>& outer) const {
-  auto read = [files = files_, pid, outer] {
-    std::vector<uint64_t> ids;
-    ids.reserve(outer.size());
-    for (const int thread : outer) ids.push_back(files->inner_id(pid, thread));
-    return ids;
-  };
-  auto found = co_await read_proc(pid, std::move(read), thread_read_deadline);
-  if (found) co_return std::move(*found);
-  co_return std::vector<uint64_t>(outer.begin(), outer.end());
+  const std::shared_ptr<InnerIds> known = inner_ids_;
+  if (known->size() >= max_known_threads) known->clear();
+  if (!std::ranges::all_of(outer, [&](int thread) { return known->contains(thread); })) {
+    auto read = [files = files_, pid, outer] {
+      InnerIds ids;
+      for (const int thread : outer) ids[thread] = files->inner_id(pid, thread);
+      return ids;
+    };
+    auto found = co_await read_proc(pid, std::move(read), thread_read_deadline);
+    if (found) known->merge(*found);
+  }
+  std::vector<uint64_t> ids;
+  ids.reserve(outer.size());
+  for (const int thread : outer) ids.push_back(known->contains(thread) ? known->at(thread) : thread);
+  co_return ids;
 }
 
 }  // namespace ep::daemon

@@ -33,10 +33,12 @@ class ThreadTable {
  private:
   class Files;
   struct Names;
+  using InnerIds = std::unordered_map<int, uint64_t>;
 
   // Shared with reads, which may end after the table is gone.
   std::shared_ptr<Files> files_;
   std::shared_ptr<Names> names_;
+  std::shared_ptr<InnerIds> inner_ids_ = std::make_shared<InnerIds>();  // those that need no read
 };
 
 }  // namespace ep::daemon

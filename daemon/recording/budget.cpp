@@ -27,7 +27,7 @@ size_t Budget::add_lane(Nanos cycle) {
 }
 
 void Budget::set_busy_cores(double cores) {
-  cores_ = std::max(cores, 1.0);
+  cores_ = std::max(cores, 0.5);
 }
 
 // In cores.

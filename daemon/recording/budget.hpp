@@ -27,7 +27,7 @@ class Budget {
 
   // While the lane is sampled, it has a window about once in each `cycle`.
   size_t add_lane(Nanos cycle = second);
-  // The app counts as using at least one core, as a quiet app has time to spare.
+  // The app counts as using at least half a core, as a quiet app has time to spare.
   void set_busy_cores(double cores);
 
   // For a lane that is recorded whole. Once this has used up the lane's credit, it has a next_step().

@@ -13,11 +13,10 @@
 namespace ep::daemon {
 namespace {
 
-constexpr Nanos release_interval = 200 * millisecond;
 constexpr size_t release_early_bytes = mebibyte;
 constexpr size_t max_logged_warnings = 64;
 // Warnings are also checked on a timer, because some of them say that no event has come.
-constexpr Nanos quiet_warning_check = 6 * second;
+constexpr Nanos quiet_warning_check = 5500 * millisecond;
 // A buffer's overflow is reported only at its next read, so losses this soon after a stall are attributed to
 // the stall.
 constexpr Nanos losses_after_stall = 3 * second;
@@ -118,7 +117,7 @@ io::Task<Status> Recording::collect() {
   while (outcome_ && !stopping_ && !process()->gone() && !sources_.is_spent()) {
     const Timestamp next = sources_.open_due_sources();
     log_new_warnings();
-    co_await process()->changed.wait(std::min(next, monotonic_now() + quiet_warning_check));
+    co_await process()->changed.wait(std::min(next, next_shared_wake(monotonic_now() + quiet_warning_check)));
   }
   co_return Status();
 }
@@ -153,13 +152,13 @@ void Recording::take_block(size_t source, const nettrace::BlockPtr& block) {
   // A large snapshot is its recording's only source, so there is nothing to wait for.
   if (policy_.takes_large_snapshot()) pipeline_.release(never);
   if (pipeline_.held_bytes() > release_early_bytes) release_ready_events();
-  release_alarm_.set_no_later_than(monotonic_now() + release_interval);
+  release_soon();
 }
 
 void Recording::take_system_event(const nettrace::BlockPtr& block) {
   if (!system_input_) system_input_ = pipeline_.add_input({});
   pipeline_.push(*system_input_, block);
-  release_alarm_.set_no_later_than(monotonic_now() + release_interval);
+  release_soon();
 }
 
 void Recording::take_loss(size_t source, nettrace::Gap gap) {
@@ -181,12 +180,12 @@ void Recording::take_loss(size_t source, nettrace::Gap gap) {
 
 void Recording::take_gap(const nettrace::Gap& gap) {
   pipeline_.add_gap(gap);
-  release_alarm_.set_no_later_than(monotonic_now() + release_interval);
+  release_soon();
 }
 
 void Recording::take_outage(const nettrace::Gap& gap) {
   pipeline_.add_outage(gap, monotonic_now());
-  release_alarm_.set_no_later_than(monotonic_now() + release_interval);
+  release_soon();
 }
 
 void Recording::count_for_rate(uint64_t events, Timestamp first, Timestamp last) {
@@ -195,10 +194,13 @@ void Recording::count_for_rate(uint64_t events, Timestamp first, Timestamp last)
     sources_.close_until(*until);
 }
 
+void Recording::release_soon() {
+  release_alarm_.set_no_later_than(next_shared_wake(monotonic_now()));
+}
+
 void Recording::release_ready_events() {
-  const Timestamp now = monotonic_now();
-  pipeline_.release(sources_.complete_until(now));
-  if (pipeline_.holds_anything()) release_alarm_.set_no_later_than(now + release_interval);
+  pipeline_.release(sources_.complete_until(monotonic_now()));
+  if (pipeline_.holds_anything()) release_soon();
 }
 
 void Recording::deliver(const nettrace::BatchPtr& batch) {

@@ -79,6 +79,7 @@ class Recording : public std::enable_shared_from_this<Recording> {
   void take_gap(const nettrace::Gap& gap);
   void take_outage(const nettrace::Gap& gap);
   void count_for_rate(uint64_t events, Timestamp first, Timestamp last);
+  void release_soon();
   void release_ready_events();
   void deliver(const nettrace::BatchPtr& batch);
   nettrace::Origin describe() const;

@@ -75,7 +75,8 @@ io::Task<> SystemLog::follow_resources() {
       if (before && is_climbing(*before, resources)) close_look_until = now + close_look_length;
       before = std::move(resources);
     }
-    co_await wake_.wait(now + (now < close_look_until ? second : calm_resource_interval));
+    const Nanos interval = now < close_look_until ? second : calm_resource_interval;
+    co_await wake_.wait(shared_wake_near(now + interval));
   }
 }
 

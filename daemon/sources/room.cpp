@@ -82,7 +82,8 @@ void Room::tell_of_shortage() {
 
 io::Task<> Room::follow() {
   do {
-    const Timestamp due = read_at_ + look_interval(limits_, heap());
+    const Nanos interval = look_interval(limits_, heap());
+    const Timestamp due = interval < second ? read_at_ + interval : shared_wake_near(read_at_ + interval);
     if (monotonic_now() >= due) co_await refresh();
     co_await process_->changed.wait(std::max(due, read_at_ + near_limit_interval));
   } while (!process_->gone() && process_->open_sessions() + process_->opening_sources() > 0);

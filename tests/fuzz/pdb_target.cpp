@@ -9,7 +9,10 @@ namespace ep::fuzz {
 size_t lines_in_pdb(Bytes input) {
   constexpr size_t max_bytes = 1 << 20;
   constexpr uint32_t first_token = 0x06000000;
-  std::string bytes = analysis::embedded_pdb(input, max_bytes);
+  const auto read_part = [&](uint64_t offset, size_t size) {
+    return std::string(as_text(input).substr(std::min<uint64_t>(offset, input.size()), size));
+  };
+  std::string bytes = analysis::embedded_pdb(read_part, max_bytes);
   const auto pdb =
       analysis::PortablePdb::parse(bytes.empty() ? std::string(as_text(input)) : std::move(bytes));
   if (!pdb) return 0;

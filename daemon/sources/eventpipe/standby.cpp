@@ -34,7 +34,7 @@ class Link {
     if (beat_at_ != 0 && now - beat_at_ > longest_silence) note_stall(now);
     beat_at_ = kept.empty() ? 0 : now;
     if (shared != nullptr) shared->daemon_seen_at = now;
-    heartbeat_.set_no_later_than(kept.empty() ? never : now + heartbeat_interval);
+    heartbeat_.set_no_later_than(kept.empty() ? never : next_shared_wake(now));
   }
 
   void send(Order order, int socket = -1) {

@@ -12,7 +12,7 @@
 
 namespace ep::daemon::standby {
 
-constexpr Nanos heartbeat_interval = 500 * millisecond;
+constexpr Nanos heartbeat_interval = shared_wake_interval;
 constexpr Nanos longest_silence = 1500 * millisecond;
 
 // A message from the daemon. `watch` comes with the socket. In a stall the standby shuts that socket down,

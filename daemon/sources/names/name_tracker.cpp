@@ -42,6 +42,14 @@ SessionSettings live_names_settings(const Process& process) {
       .rundown_keywords = names_rundown_keywords(process)};
 }
 
+// The session is shared with others, whose events are most of it.
+bool tells_of_names(const nettrace::Block& block) {
+  return std::ranges::any_of(block.type_counts, [&](const nettrace::TypeCount& count) {
+    const nettrace::Kind kind = (*block.types)[count.type_id]->kind;
+    return kind == nettrace::Kind::r2r_entry_point || nettrace::MethodMap::learns_from(kind);
+  });
+}
+
 }  // namespace
 
 NameTracker::NameTracker(AttachmentPtr attachment)
@@ -83,6 +91,7 @@ void NameTracker::open_live() {
                                           low_rate_pool(settings, process_->facts().major));
   live_->start({.block =
                     [this](const nettrace::BlockPtr& block) {
+                      if (!tells_of_names(*block)) return;
                       live_events_.push(block);
                       if (live_events_.held_bytes() > 4 * mebibyte) apply_live_events();
                       apply_alarm_.set_no_later_than(monotonic_now() + 10 * millisecond);
@@ -192,20 +201,21 @@ io::Task<> NameTracker::take_snapshot() {
 
 Timestamp NameTracker::ask_for_names(const nettrace::Block& block) {
   if (!block.stacks || (!is_stale() && !snapshot_) || live_->ended()) return 0;
-  bool lacks_names = false;
-  bool could_name = false;
-  for (const uint64_t address : block.stacks->frames.front()) {
-    const auto found = map_->find(address, block.first, block.last);
-    if (found.method || found.mapping) continue;
-    lacks_names = true;
-    could_name = could_name || snapshot_could_name(address);
-  }
-  if (!lacks_names) return 0;
+  const auto has_unknown = [&](const auto& matters) {
+    return std::ranges::any_of(block.stacks->frames.front(), [&](uint64_t address) {
+      if (!matters(address)) return false;
+      const auto found = map_->find(address, block.first, block.last);
+      return !found.method && !found.mapping;
+    });
+  };
   const Timestamp now = monotonic_now();
-  if (!could_name && snapshot_) return now + usual_snapshot_time;
-  // The unknown address is probably a stub, which no snapshot names. A snapshot is still taken if the rate
-  // limit has fully recovered, so that the map is fresh if the app crashes.
-  if (!could_name && now < allowance_full_at_) return 0;
+  if (!has_unknown([&](uint64_t address) { return snapshot_could_name(address); })) {
+    // Any other unknown address is probably a stub, which no snapshot names. A snapshot is still taken if the
+    // rate limit has fully recovered, so that the map is fresh if the app crashes.
+    if (!snapshot_ && now < allowance_full_at_) return 0;
+    if (!has_unknown([](uint64_t) { return true; })) return 0;
+    if (snapshot_) return now + usual_snapshot_time;
+  }
   wanted_ = true;
   changed_.notify();
   const Timestamp due = std::max(now, next_snapshot_allowed()) + usual_snapshot_time;

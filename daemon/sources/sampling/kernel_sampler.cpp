@@ -24,22 +24,33 @@ io::Task<Status> KernelSampler::run() {
   group_ = *group;
   set_streaming();
   while (!stopping_ && !group_->failure()) {
-    if (inbox_->samples.empty() && inbox_->lost == 0) co_await inbox_->filled.wait();
-    co_await send_samples();
+    // The next drain usually comes before this deadline.
+    const Timestamp deadline = monotonic_now() + shared_wake_interval + arrival_delay;
+    co_await inbox_->filled.wait(inbox_->samples.empty() && inbox_->lost == 0 ? never : deadline);
+    // Younger samples wait until the runtime has announced the methods that they are in.
+    co_await send_samples(native_code_ ? monotonic_now() - arrival_delay : never);
   }
   group_->leave(inbox_);
-  co_await send_samples();
+  co_await send_samples(never);
   if (const auto& failure = group_->failure())
     co_return fail("the kernel's sampler stopped: {}", failure->message);
   co_return Status();
 }
 
-io::Task<> KernelSampler::send_samples() {
+std::vector<KernelSample> KernelSampler::take_samples(Timestamp until) {
+  std::vector<KernelSample>& all = inbox_->samples;
+  std::ranges::sort(all, {}, &KernelSample::time);
+  const auto end = std::ranges::upper_bound(all, until, {}, &KernelSample::time);
+  std::vector<KernelSample> taken(std::make_move_iterator(all.begin()), std::make_move_iterator(end));
+  all.erase(all.begin(), end);
+  return taken;
+}
+
+io::Task<> KernelSampler::send_samples(Timestamp until) {
   if (inbox_->lost > 0)
     emit(nettrace::Gap{nettrace::GapReason::kernel_buffer, std::exchange(inbox_->lost, 0), 0});
-  std::vector<KernelSample> samples = std::exchange(inbox_->samples, {});
+  std::vector<KernelSample> samples = take_samples(until);
   if (samples.empty()) co_return;
-  std::ranges::sort(samples, {}, &KernelSample::time);
   sending_from_ = samples.front().time - 1;
   std::vector<int> outer_ids(samples.size());
   std::ranges::transform(samples, outer_ids.begin(), &KernelSample::thread);
@@ -54,8 +65,6 @@ io::Task<> KernelSampler::send_samples() {
 }
 
 io::Task<> KernelSampler::prepare_stacks(std::vector<KernelSample>& samples) {
-  // By then the runtime has announced the methods that these samples are in.
-  co_await pause_until(samples.back().time + arrival_delay);
   // The job has a copy, so that the samples can go out as they are if it is stuck.
   auto prepare = [code = native_code_, copy = samples]() mutable {
     for (KernelSample& sample : copy) code->prepare_stack(sample.frames, sample.top, sample.time);
@@ -70,7 +79,9 @@ io::Task<> KernelSampler::prepare_stacks(std::vector<KernelSample>& samples) {
 }
 
 Timestamp KernelSampler::complete_until(Timestamp now) const {
-  const Timestamp waiting = inbox_->samples.empty() ? never : now - second;
+  const std::vector<KernelSample>& samples = inbox_->samples;
+  const Timestamp waiting =
+      samples.empty() ? never : std::ranges::min_element(samples, {}, &KernelSample::time)->time - 1;
   return std::min({now, waiting, sending_from_, group_ ? group_->drained_until() : never});
 }
 

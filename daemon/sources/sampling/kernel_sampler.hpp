@@ -18,7 +18,8 @@ class KernelSampler : public CpuSource {
   io::Task<Status> run() override;
   void on_stop() override { inbox_->filled.notify(); }
   void on_abort() override { inbox_->filled.notify(); }
-  io::Task<> send_samples();
+  std::vector<KernelSample> take_samples(Timestamp until);
+  io::Task<> send_samples(Timestamp until);
   io::Task<> prepare_stacks(std::vector<KernelSample>& samples);
 
   config::Cpu settings_;

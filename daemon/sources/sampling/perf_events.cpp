@@ -18,7 +18,7 @@ namespace {
 
 constexpr size_t max_perf_descriptors = 16384;
 constexpr size_t largest_sample_bytes = 1100;  // 127 frames
-constexpr Nanos ring_holds = 500 * millisecond;
+constexpr Nanos ring_holds = second;
 
 #ifdef __x86_64__
 constexpr uint64_t frame_and_stack_registers = 0xc0;  // PERF_REG_X86_BP and PERF_REG_X86_SP

@@ -10,6 +10,10 @@ namespace ep::daemon {
 namespace {
 
 constexpr Nanos drain_interval = 250 * millisecond;
+// With a period this long, the kernel's buffers have room until the next shared wake.
+constexpr Nanos unhurried_period = 5 * millisecond;
+// Samples are drained this early, so that they are named in time for the recording's release.
+constexpr Nanos time_to_name_samples = 10 * millisecond;
 constexpr Nanos reschedule_interval = second;
 constexpr Nanos shortest_adapted_period = 250 * microsecond;
 constexpr size_t max_inbox_samples = 20'000;
@@ -21,6 +25,11 @@ uint64_t count_context_switches(int pid) {
     switches += ipc::procfs::leading_number(split(line, ' ').back());
   }
   return switches;
+}
+
+Nanos time_until_drain(Nanos period) {
+  const Timestamp now = monotonic_now() + time_to_name_samples;
+  return period < unhurried_period ? drain_interval : next_shared_wake(now) - now;
 }
 
 }  // namespace
@@ -139,7 +148,7 @@ io::Task<> SamplingGroup::run() {
   bool is_first = true;
   while (has_inboxes() && !failure_) {
     const bool in_windows = open_schedule_.duty_cycle < 1;
-    co_await pause(in_windows ? kernel_window : drain_interval);
+    co_await pause(in_windows ? kernel_window : time_until_drain(open_schedule_.period));
     const size_t samples = drain();
     if (in_windows && !is_per_cpu()) adapt_period(samples);
     if (in_windows) close();

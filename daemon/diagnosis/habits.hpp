@@ -1,0 +1,28 @@
+// Some apps have a symptom all day, as their load comes in bursts. Following up each showing would keep the
+// costly evidence on for ever.
+#pragma once
+
+#include "daemon/diagnosis/symptoms.hpp"
+
+namespace ep::daemon {
+
+class SymptomHabits {
+ public:
+  struct Heeded {
+    Symptoms all;    // these may fire triggers
+    Symptoms fresh;  // these are not habits, and may also bring reports forward
+  };
+
+  Heeded heed(Symptoms shown, Timestamp now);
+
+ private:
+  struct History {
+    Timestamp first = 0;  // of the showings that have followed each other closely
+    Timestamp last = 0;
+    Timestamp heeded_at = 0;
+  };
+
+  std::array<History, config::symptom_words.size()> histories_{};
+};
+
+}  // namespace ep::daemon
