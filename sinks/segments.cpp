@@ -14,7 +14,6 @@ using nettrace::Ending;
 
 constexpr size_t max_listed_files = 1000;
 constexpr Nanos pause_after_disk_failure = 250 * millisecond;
-constexpr Nanos late_names_interval = 500 * millisecond;
 // A file that is due to close stays open this long for names that the map is still fetching.
 constexpr Nanos wait_for_names = 3 * second;
 constexpr size_t max_waiting_for_names = 32;
@@ -186,7 +185,7 @@ Timestamp Segments::tick(Series& series, Timestamp now) {
   for (auto next = series.segments.begin(); next != series.segments.end();) {
     const auto segment = next++;
     if (segment->encoder->awaits_names() && now >= segment->names_at) {
-      segment->names_at = now + late_names_interval;
+      segment->names_at = next_shared_wake(now);
       segment->encoder->add_late_names(buffer_);
       if (!flush(series, segment)) continue;
     }

@@ -3,6 +3,7 @@
 #include "base/finding_kinds.hpp"
 #include "base/text.hpp"
 #include "daemon/diagnosis/finding_list.hpp"
+#include "daemon/diagnosis/habits.hpp"
 #include "daemon/diagnosis/schedule.hpp"
 #include "tests/catch.hpp"
 #include "tests/metrics/events.hpp"
@@ -110,6 +111,35 @@ TEST_CASE("reports follow a new symptom closely, and are otherwise rare") {
   CHECK(reports == 10 + 9);
   schedule.reported(2 * hour, second);
   CHECK(schedule.next(false, false).time == 2 * hour + 1000 * second);
+}
+
+TEST_CASE("a symptom that shows for a moment gets fewer reports") {
+  daemon::ReportSchedule schedule(hour);
+  schedule.symptoms_shown(1, hour + 10 * second);
+  std::vector<Nanos> times;
+  while (schedule.next(false, false).is_urgent) {
+    const Timestamp now = schedule.next(false, false).time;
+    times.push_back((now - hour) / second - 10);
+    schedule.reported(now, 10 * millisecond);
+  }
+  CHECK(times == std::vector<Nanos>{2, 6, 10, 22, 34, 46});
+}
+
+TEST_CASE("a symptom that keeps returning is heeded once a minute, until it has been away") {
+  daemon::SymptomHabits habits;
+  const daemon::Symptoms usual = 1;
+  const daemon::Symptoms other = 2;
+  Timestamp now = hour;
+  for (; now < hour + 90 * second; now += 10 * second) CHECK(habits.heed(usual, now).fresh == usual);
+  size_t heeded = 0;
+  for (; now < hour + 690 * second; now += 10 * second) {
+    const auto [all, fresh] = habits.heed(usual, now);
+    heeded += all.count();
+    CHECK(fresh.none());
+  }
+  CHECK(heeded == 10);
+  CHECK(habits.heed(usual | other, now).fresh == other);
+  CHECK(habits.heed(usual, now + 3 * minute).fresh == usual);
 }
 
 TEST_CASE("routine reports leave half of the allowance to urgent ones") {
