@@ -121,6 +121,12 @@ void CallTree::describe_managed(Node& node) const {
   if (is_app || node.callee == Callee::none) node.callee = managed_callee(text);
   if (is_app || is_entry || (!node.site_is_app && !is_mechanism(text))) node.site = node.name;
   node.site_is_app = node.site_is_app || is_app;
+  // The JIT inlines a small handler whole into the generated method, and none of the app's frames is left.
+  constexpr std::string_view web_framework = "Microsoft.AspNetCore.";
+  if (is_app || text.starts_with(web_framework)) node.handler = Names::none;
+  if (text.starts_with("dynamicClass.lambda_method") &&
+      names_[nodes_[node.parent].name].starts_with(web_framework))
+    node.handler = node.name;
   node.in_work_item = node.in_work_item || text.starts_with("System.Threading.ThreadPoolWorkQueue.Dispatch");
   node.in_web_server = node.in_web_server || (text.starts_with("Microsoft.AspNetCore.Server.Kestrel.") &&
                                               text.find("<ProcessRequests>") != std::string::npos);

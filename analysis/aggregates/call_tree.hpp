@@ -43,6 +43,7 @@ class CallTree {
     NameId site = Names::none;     // the innermost app method, else the innermost that is not is_mechanism()
     NameId entry = Names::none;    // what the thread was started to run
     NameId caller = Names::none;   // the app's method above `site`
+    NameId handler = Names::none;  // ASP.NET's generated caller of a handler, if no frame of that follows
     Callee callee = Callee::none;  // the outermost known one below `site`
     analysis::Owner owner = analysis::Owner::framework;
     RuntimeWork work = RuntimeWork::other;  // by the frames from the innermost managed one down

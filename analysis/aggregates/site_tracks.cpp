@@ -8,9 +8,12 @@ void SiteTracks::add(Timestamp time, double amount, StackId stack, Callee callee
   constexpr size_t max_sites = 4000;
   constexpr unsigned name_bits = 18;  // enough for every NameId
   const CallTree::Node& leaf = tree_[stack];
-  if (!leaf.site_is_app) return;
+  const bool is_inlined = leaf.handler != Names::none;
+  if (!leaf.site_is_app && !is_inlined) return;
   auto key = static_cast<uint64_t>(callee);
-  for (const NameId name : {leaf.site, leaf.caller, type}) key = key << name_bits | name;
+  for (const NameId name :
+       {is_inlined ? leaf.handler : leaf.site, is_inlined ? Names::none : leaf.caller, type})
+    key = key << name_bits | name;
   auto place = places_.find(key);
   if (place == places_.end()) {
     if (sites_.size() == max_sites) return;
@@ -31,8 +34,15 @@ std::vector<SiteTrack> SiteTracks::take() {
   tracks.reserve(peaks.size());
   for (const auto& [peak, site] : peaks) {
     const CallTree::Node& leaf = tree_[site->stack];
-    tracks.push_back({as_in_source(names_[leaf.site]), as_in_source(names_[leaf.caller]), names_[site->type],
-                      site->callee, tree_.frames(site->stack), std::move(site->amounts)});
+    SiteTrack track{
+        as_in_source(names_[leaf.site]), as_in_source(names_[leaf.caller]), names_[site->type], site->callee,
+        tree_.frames(site->stack),       std::move(site->amounts)};
+    if (leaf.handler != Names::none) {
+      const std::string& generated = names_[leaf.handler];
+      track.method = "a request handler that was inlined into " + generated.substr(generated.find('.') + 1);
+      track.caller.clear();
+    }
+    tracks.push_back(std::move(track));
   }
   return tracks;
 }

@@ -62,6 +62,22 @@ TEST_CASE("a rise in CPU use is put down to the app's own method") {
   CHECK(only_finding(regex, "runaway_regex")["culprit"] == "Shop.Tax.SumAsync");
 }
 
+TEST_CASE("a rise in a handler that was inlined into generated code is still found") {
+  const auto rise = [](const std::string& innermost) {
+    return story([&](MadeTrace& trace, Nanos now, int troubled_for) {
+      serve(trace, now);
+      if (troubled_for == 0) return;
+      trace.cpu(now, 2, second,
+                {innermost, "dynamicClass.lambda_method5",
+                 "Microsoft.AspNetCore.Routing.EndpointMiddleware.Invoke"});
+    });
+  };
+  const Json regex = rise("System.Text.RegularExpressions.RegexInterpreter.Scan");
+  CHECK(only_finding(regex, "runaway_regex")["culprit"] ==
+        "a request handler that was inlined into lambda_method5");
+  CHECK(rise("Microsoft.AspNetCore.Http.HttpResponseJsonExtensions.WriteAsJsonAsync")["findings"].empty());
+}
+
 TEST_CASE("steady work, a scheduled job and more traffic are not CPU spikes") {
   const auto busy_when = [](const std::function<bool(Nanos)>& is_busy, double items, int seconds) {
     return story(

@@ -86,7 +86,9 @@ class Soak:
 
     def start_daemon(self) -> None:
         self.write_policy(CHANGES[0])
-        inherited = sum(int(record.read_text() or 0) for record in self.folder.glob("spool/.eventpiped-*/*.own"))
+        # A kill can come between the deletion of an uploaded file and that of its record.
+        inherited = sum(int(record.read_text() or 0) for record in self.folder.glob("spool/.eventpiped-*/*.own")
+                        if any(self.folder.glob(f"spool/{record.stem.replace(',', '/')}*")))
         self.daemon = Daemon(self.binary, self.folder)
         self.lives.append(Life(self.written, inherited=inherited))
         self.memory, self.descriptors = [], []
