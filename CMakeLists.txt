@@ -77,7 +77,8 @@ target_compile_definitions(eventpiped PRIVATE EVENTPIPED_VERSION="${PROJECT_VERS
 
 # These run once for a reload, a request or a report, and never for each event. Smaller code keeps the image and the
 # daemon's resident memory small.
-foreach(target IN ITEMS ep_config ep_ipc ep_process ep_discovery ep_service ep_daemon ep_findings ep_report)
+foreach(target IN ITEMS ep_config ep_ipc ep_process ep_discovery ep_service ep_daemon ep_findings ep_report
+    eventpiped)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Os>)
 endforeach()
 
