@@ -43,8 +43,10 @@ analysis::Owner CallTree::owner_of(NameId name, const nettrace::Method* method,
   if (name >= owners_.size()) owners_.resize(names_.size());
   if (const std::optional<analysis::Owner> known = owners_[name]) return *known;
   const analysis::Owner owner = own_code_.learn(names_[name], method, map);
-  // Without its module the answer is a guess, which a later file may correct.
-  if (method != nullptr && map != nullptr && map->module(method->module_id)) owners_[name] = owner;
+  // Without the modules the answer is a guess, which a later file may correct.
+  const bool has_module = method != nullptr && map != nullptr && map->module(method->module_id);
+  if (has_module && (owner == analysis::Owner::framework || own_code_.knows_entry_assembly()))
+    owners_[name] = owner;
   return owner;
 }
 

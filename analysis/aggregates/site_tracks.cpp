@@ -39,7 +39,8 @@ std::vector<SiteTrack> SiteTracks::take() {
         tree_.frames(site->stack),       std::move(site->amounts)};
     if (leaf.handler != Names::none) {
       const std::string& generated = names_[leaf.handler];
-      track.method = "a request handler that was inlined into " + generated.substr(generated.find('.') + 1);
+      track.method =
+          "ASP.NET's " + generated.substr(generated.find('.') + 1) + " (probably an inlined handler)";
       track.caller.clear();
     }
     tracks.push_back(std::move(track));

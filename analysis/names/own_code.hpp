@@ -20,6 +20,8 @@ class OwnCode {
 
   // Decides for a frame, whose method may be null, and remembers the answer for its name.
   Owner learn(const std::string& name, const nettrace::Method* method, const nettrace::MethodMap* map);
+  // Until it does, an answer for a library may change.
+  bool knows_entry_assembly() const { return !entry_pdb_.empty(); }
   Owner owner_of(std::string_view name) const;
   bool has(std::string_view name) const { return owner_of(name) == Owner::app; }
 

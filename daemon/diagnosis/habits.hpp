@@ -16,10 +16,17 @@ class SymptomHabits {
   Heeded heed(Symptoms shown, Timestamp now);
 
  private:
+  // An episode is a run of showings without a pause.
   struct History {
-    Timestamp first = 0;  // of the showings that have followed each other closely
+    Timestamp first = 0;
     Timestamp last = 0;
+    Timestamp episode_since = 0;
+    int earlier_episodes = 0;
+    Nanos longest_earlier_episode = 0;
     Timestamp heeded_at = 0;
+
+    void add(Timestamp now);
+    bool is_habit() const;
   };
 
   std::array<History, config::symptom_words.size()> histories_{};

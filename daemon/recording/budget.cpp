@@ -75,7 +75,7 @@ void Budget::end_window(size_t index, Nanos cost, Nanos length, Timestamp now) {
   Lane& lane = lanes_[index];
   ++windows_;
   const auto on = static_cast<double>(std::max(length, shortest_window));
-  const double rate = std::min(static_cast<double>(cost) / on, cores_);
+  const double rate = std::min(static_cast<double>(cost) / on, std::max(cores_, 1.0));
   const auto of_session = static_cast<double>(burst_cost(0, 0));
   const double spent = rate * on + of_session;
   charge(lane, static_cast<Nanos>(spent), now);

@@ -91,6 +91,12 @@ void Recording::take_snapshot_now(bool is_last) {
   series->take_one_now();
 }
 
+bool Recording::hurry_sampler() {
+  auto* sampler = sources_.find<CpuSource>();
+  if (sampler != nullptr) sampler->hurry();
+  return sampler != nullptr;
+}
+
 void Recording::abort() {
   stop();
   sources_.abort();

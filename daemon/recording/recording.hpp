@@ -51,6 +51,8 @@ class Recording : public std::enable_shared_from_this<Recording> {
   void stop();
   // Ends the sources at once, without waiting for their last events.
   void abort();
+  // False if it has no sampler.
+  bool hurry_sampler();
   // Hands the sinks all events that have had time to arrive, without waiting for a sampler.
   void hurry() { pipeline_.release(monotonic_now() - arrival_delay); }
   // Makes the sinks write a file even if no event ever comes.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.hpp"
+#include "daemon/sources/sampling/sampling_group.hpp"
 #include "daemon/sources/snapshots/thread_snapshot.hpp"
 
 namespace ep::daemon {
@@ -150,6 +151,14 @@ void Recorder::watch_for_exit(Tracked& tracked) {
 }
 
 io::Task<> Recorder::catch_up(std::string instance) {
+  const auto is_chosen = [&](const RecordingPtr& recording) {
+    return instance.empty() || recording->process()->facts().instance == instance;
+  };
+  bool has_sampler = false;
+  for (const RecordingPtr& recording : unfinished_) {
+    if (is_chosen(recording) && recording->hurry_sampler()) has_sampler = true;
+  }
+  if (has_sampler) co_await io::sleep_for(time_to_name_samples);
   std::vector<std::shared_ptr<NameTracker>> trackers;
   for (const auto& [known, tracked] : processes_) {
     const auto names = tracked->attachment->names.lock();
@@ -159,7 +168,7 @@ io::Task<> Recorder::catch_up(std::string instance) {
   const Timestamp deadline = monotonic_now() + longest_wait_before_dump;
   for (const auto& names : trackers) co_await names->wait_for_snapshots(deadline);
   for (const RecordingPtr& recording : unfinished_) {
-    if (instance.empty() || recording->process()->facts().instance == instance) recording->hurry();
+    if (is_chosen(recording)) recording->hurry();
   }
 }
 

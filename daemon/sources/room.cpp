@@ -11,7 +11,6 @@ namespace {
 
 // Stopping the counters in a heap that is already full can abort the app too, so they go before it fills.
 constexpr Nanos time_to_shed = 500 * millisecond;
-constexpr Nanos near_limit_interval = 250 * millisecond;
 // Private memory this far above the GC's limit is mostly native, and says nothing of the heap.
 constexpr uint64_t most_native_overhead = 128 * mebibyte;
 
@@ -81,11 +80,13 @@ void Room::tell_of_shortage() {
 }
 
 io::Task<> Room::follow() {
-  do {
+  const auto due = [this] {
     const Nanos interval = look_interval(limits_, heap());
-    const Timestamp due = interval < second ? read_at_ + interval : shared_wake_near(read_at_ + interval);
-    if (monotonic_now() >= due) co_await refresh();
-    co_await process_->changed.wait(std::max(due, read_at_ + near_limit_interval));
+    return interval < second ? read_at_ + interval : shared_wake_near(read_at_ + interval);
+  };
+  do {
+    if (monotonic_now() >= due()) co_await refresh();
+    co_await process_->changed.wait(due());
   } while (!process_->gone() && process_->open_sessions() + process_->opening_sources() > 0);
   following_ = false;
 }

@@ -109,6 +109,16 @@ TEST_CASE("the budget grows with the cores that the app uses") {
   CHECK(simulation.budget.status(simulation.now).windows == 0);
 }
 
+TEST_CASE("a quiet app has the budget of half a core") {
+  daemon::Budget budget(0.01);
+  const size_t lane = budget.add_lane();
+  budget.set_busy_cores(0.1);
+  budget.spend(lane, 49 * millisecond, hour);
+  CHECK(!budget.next_step(lane));
+  budget.spend(lane, 2 * millisecond, hour);
+  CHECK(budget.next_step(lane));
+}
+
 TEST_CASE("a storm in one lane leaves a quiet lane whole") {
   Simulation simulation;
   const size_t stormy = simulation.budget.add_lane();

@@ -74,7 +74,7 @@ TEST_CASE("a rise in a handler that was inlined into generated code is still fou
   };
   const Json regex = rise("System.Text.RegularExpressions.RegexInterpreter.Scan");
   CHECK(only_finding(regex, "runaway_regex")["culprit"] ==
-        "a request handler that was inlined into lambda_method5");
+        "ASP.NET's lambda_method5 (probably an inlined handler)");
   CHECK(rise("Microsoft.AspNetCore.Http.HttpResponseJsonExtensions.WriteAsJsonAsync")["findings"].empty());
 }
 

@@ -142,6 +142,17 @@ TEST_CASE("a symptom that keeps returning is heeded once a minute, until it has 
   CHECK(habits.heed(usual, now + 3 * minute).fresh == usual);
 }
 
+TEST_CASE("lasting trouble is heeded closely for 90 s, whatever blips came before") {
+  const int blips = GENERATE(0, 1, 20);
+  daemon::SymptomHabits habits;
+  Timestamp now = hour;
+  for (int blip = 0; blip < blips; ++blip, now += 100 * second) habits.heed(1, now);
+  size_t fresh = 0;
+  for (const Timestamp end = now + 5 * minute; now < end; now += second)
+    fresh += habits.heed(1, now).fresh.count();
+  CHECK(fresh == (blips == 20 ? 86 : 90));
+}
+
 TEST_CASE("routine reports leave half of the allowance to urgent ones") {
   daemon::ReportAllowance allowance;
   allowance.spend(hour, 4 * second);

@@ -24,8 +24,10 @@ io::Task<Status> KernelSampler::run() {
   group_ = *group;
   set_streaming();
   while (!stopping_ && !group_->failure()) {
-    // The next drain usually comes before this deadline.
-    const Timestamp deadline = monotonic_now() + shared_wake_interval + arrival_delay;
+    // While the events are open, the next drain comes before this deadline.
+    const bool is_between_windows = group_->drained_until() == never;
+    const Timestamp deadline =
+        monotonic_now() + arrival_delay + (is_between_windows ? 0 : shared_wake_interval);
     co_await inbox_->filled.wait(inbox_->samples.empty() && inbox_->lost == 0 ? never : deadline);
     // Younger samples wait until the runtime has announced the methods that they are in.
     co_await send_samples(native_code_ ? monotonic_now() - arrival_delay : never);
@@ -35,6 +37,10 @@ io::Task<Status> KernelSampler::run() {
   if (const auto& failure = group_->failure())
     co_return fail("the kernel's sampler stopped: {}", failure->message);
   co_return Status();
+}
+
+void KernelSampler::hurry() {
+  if (group_ && !ended()) group_->hurry();
 }
 
 std::vector<KernelSample> KernelSampler::take_samples(Timestamp until) {

@@ -12,6 +12,7 @@ class KernelSampler : public CpuSource {
   KernelSampler(ProcessPtr process, const config::Cpu& settings, const std::shared_ptr<NameTracker>& names);
 
   SamplerStatus status() const override;
+  void hurry() override;
   Timestamp complete_until(Timestamp now) const override;
 
  private:

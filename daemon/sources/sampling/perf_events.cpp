@@ -18,7 +18,7 @@ namespace {
 
 constexpr size_t max_perf_descriptors = 16384;
 constexpr size_t largest_sample_bytes = 1100;  // 127 frames
-constexpr Nanos ring_holds = second;
+constexpr Nanos ring_holds = shared_wake_interval + 100 * millisecond;
 
 #ifdef __x86_64__
 constexpr uint64_t frame_and_stack_registers = 0xc0;  // PERF_REG_X86_BP and PERF_REG_X86_SP
@@ -176,7 +176,7 @@ Status PerfEvents::add_event(int thread, int cpu) {
   return {};
 }
 
-Status PerfEvents::map_ring(int event, Ring& ring) const {
+Status PerfEvents::map_ring(int event, Ring& ring) {
   const size_t sample_bytes = largest_sample_bytes + copied_stack_bytes(period_);
   const size_t wanted = period_ > 0 ? static_cast<size_t>(ring_holds / period_) * sample_bytes : 0x20000;
   for (size_t pages = std::bit_ceil(std::clamp<size_t>(wanted / page_size(), 2, 128)); pages > 0;
@@ -185,6 +185,7 @@ Status PerfEvents::map_ring(int event, Ring& ring) const {
     void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
     if (memory == MAP_FAILED) continue;
     ring = {event, {static_cast<uint8_t*>(memory), size}};
+    if (pages < wanted / page_size()) has_roomy_buffers_ = false;
     return {};
   }
   return fail(

@@ -50,6 +50,8 @@ class PerfEvents {
 
   void drain(KernelRecords& records);
   size_t descriptors() const { return events_.size(); }
+  // Whether every buffer holds the samples from one shared wake to the next.
+  bool has_roomy_buffers() const { return has_roomy_buffers_; }
 
  private:
   struct Ring {
@@ -58,10 +60,11 @@ class PerfEvents {
   };
 
   Status add_event(int thread, int cpu);
-  Status map_ring(int event, Ring& ring) const;
+  Status map_ring(int event, Ring& ring);
   void drain_ring(const Ring& ring, KernelRecords& records);
 
   Period period_;
+  bool has_roomy_buffers_ = true;
   std::vector<FileDescriptor> events_;
   std::vector<Ring> rings_;  // by CPU
   Buffer record_;

@@ -23,6 +23,7 @@ class AutomaticSampler : public CpuSource {
     return status;
   }
 
+  void hurry() override { inner_->hurry(); }
   std::vector<std::string> warnings() const override { return inner_->warnings(); }
   Timestamp complete_until(Timestamp now) const override { return inner_->complete_until(now); }
 

@@ -18,6 +18,8 @@ class CpuSource : public Source {
  public:
   using Source::Source;
   virtual SamplerStatus status() const = 0;
+  // Fetches the samples that are waiting in a buffer.
+  virtual void hurry() {}
 
  protected:
   // In time order.

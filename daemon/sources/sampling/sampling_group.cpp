@@ -10,10 +10,6 @@ namespace ep::daemon {
 namespace {
 
 constexpr Nanos drain_interval = 250 * millisecond;
-// With a period this long, the kernel's buffers have room until the next shared wake.
-constexpr Nanos unhurried_period = 5 * millisecond;
-// Samples are drained this early, so that they are named in time for the recording's release.
-constexpr Nanos time_to_name_samples = 10 * millisecond;
 constexpr Nanos reschedule_interval = second;
 constexpr Nanos shortest_adapted_period = 250 * microsecond;
 constexpr size_t max_inbox_samples = 20'000;
@@ -27,9 +23,10 @@ uint64_t count_context_switches(int pid) {
   return switches;
 }
 
-Nanos time_until_drain(Nanos period) {
+// Samples are drained early enough to be named before the recording's release.
+Nanos time_until_drain(const PerfEvents& events) {
   const Timestamp now = monotonic_now() + time_to_name_samples;
-  return period < unhurried_period ? drain_interval : next_shared_wake(now) - now;
+  return events.has_roomy_buffers() ? next_shared_wake(now) - now : drain_interval;
 }
 
 }  // namespace
@@ -83,6 +80,11 @@ void SamplingGroup::leave(const InboxPtr& inbox) {
   drain();
   std::erase_if(inboxes_, [&](const auto& entry) { return entry.second.lock() == inbox; });
   changed_.notify();
+}
+
+// A window is drained whole, as its samples' weights depend on their number.
+void SamplingGroup::hurry() {
+  if (open_schedule_.duty_cycle == 1) drain();
 }
 
 bool SamplingGroup::has_inboxes() {
@@ -148,7 +150,7 @@ io::Task<> SamplingGroup::run() {
   bool is_first = true;
   while (has_inboxes() && !failure_) {
     const bool in_windows = open_schedule_.duty_cycle < 1;
-    co_await pause(in_windows ? kernel_window : time_until_drain(open_schedule_.period));
+    co_await pause(in_windows || !events_ ? kernel_window : time_until_drain(*events_));
     const size_t samples = drain();
     if (in_windows && !is_per_cpu()) adapt_period(samples);
     if (in_windows) close();

@@ -9,6 +9,9 @@
 
 namespace ep::daemon {
 
+// The usual time from a drain until its samples have reached their recordings.
+constexpr Nanos time_to_name_samples = 20 * millisecond;
+
 // Perf events, kept within a budget and drained for the samplers that use them. Events on CPUs serve every
 // process that is sampled with the same settings; events on threads serve one.
 class SamplingGroup : public std::enable_shared_from_this<SamplingGroup> {
@@ -26,6 +29,8 @@ class SamplingGroup : public std::enable_shared_from_this<SamplingGroup> {
   static io::Task<Result<std::shared_ptr<SamplingGroup>>> join(config::Cpu settings, InboxPtr inbox);
   // Drains into the inbox a last time.
   void leave(const InboxPtr& inbox);
+  // Drains now, and not only at the usual time.
+  void hurry();
   // `pid` is 0 for events on CPUs.
   SamplingGroup(const config::Cpu& settings, int pid);
 
