@@ -115,6 +115,9 @@ const NativeCode::Library& NativeCode::library_in(const CodeRegion& region) {
 
 // This also names the address, because it may be a caller that HiddenCallers is about to add to the stack.
 CodeKind NativeCode::kind_of(uint64_t address) {
+  // Code that was just compiled may be in a region that came after the last reading of the mappings.
+  const nettrace::MethodPtr method = names_->find(address, monotonic_now()).method;
+  if (method && method->is_jitted()) return CodeKind::managed;
   name(address, monotonic_now());
   const CodeRegion* region = region_at(address);
   if (region == nullptr) return CodeKind::none;
