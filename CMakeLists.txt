@@ -75,8 +75,8 @@ add_executable(eventpiped ${cli_sources})
 target_link_libraries(eventpiped PRIVATE ep_daemon ep_report CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(eventpiped PRIVATE EVENTPIPED_VERSION="${PROJECT_VERSION}")
 
-# These run once for a reload, a request or a report, and never for each event. Smaller code keeps the image and the
-# daemon's resident memory small.
+# Apart from the loops of `convert` and `logs`, these run once for a reload, a request or a report. Smaller code keeps
+# the image and the daemon's resident memory small.
 foreach(target IN ITEMS ep_config ep_ipc ep_process ep_discovery ep_service ep_daemon ep_findings ep_report
     eventpiped)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Os>)

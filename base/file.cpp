@@ -41,6 +41,13 @@ Result<size_t> read_at(int fd, uint64_t offset, std::span<uint8_t> into) {
   }
 }
 
+std::string read_part(const FileDescriptor& file, uint64_t offset, size_t size) {
+  std::string part(size, '\0');
+  const auto count = read_at(file.get(), offset, {reinterpret_cast<uint8_t*>(part.data()), size});
+  part.resize(count ? *count : 0);
+  return part;
+}
+
 Result<FileDescriptor> make_unnamed_file(const std::string& folder) {
   std::string path = folder + "/.eventpiped-XXXXXX";
   FileDescriptor file(mkostemp(path.data(), O_CLOEXEC));
@@ -79,11 +86,12 @@ Result<std::string> read_file(const std::string& path, size_t max_bytes) {
   return read_all(*file, path, max_bytes);
 }
 
-FileDescriptor open_if_regular(const std::string& path) {
+FileDescriptor open_if_regular(const std::string& path, int flags, std::optional<uint64_t> inode) {
   // Opening a FIFO or a device could block or act on it, so the path is looked at first.
-  const auto node = open_file(path, O_PATH);
+  const auto node = open_file(path, O_PATH | flags);
   struct stat info{};
-  if (!node || fstat(node->get(), &info) != 0 || !S_ISREG(info.st_mode)) return {};
+  if (!node || fstat(node->get(), &info) != 0 || !S_ISREG(info.st_mode) || (inode && info.st_ino != *inode))
+    return {};
   auto file = open_file(fmt::format("/proc/self/fd/{}", node->get()), O_RDONLY);
   return file ? std::move(*file) : FileDescriptor();
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -30,11 +31,15 @@ class FileDescriptor {
 
 // As open(2), close-on-exec. A file that it creates is private (0600).
 Result<FileDescriptor> open_file(const std::string& path, int flags);
-// For a path that another process chooses. Opens it for reading only if it is a regular file.
-FileDescriptor open_if_regular(const std::string& path);
+// For a path that another process chooses. Opens it for reading only if it is a regular file, and has
+// `inode` if that is given. `flags` may be O_NOFOLLOW.
+FileDescriptor open_if_regular(const std::string& path, int flags = 0,
+                               std::optional<uint64_t> inode = std::nullopt);
 // Returns 0 at the end of the file.
 Result<size_t> read_some(int fd, std::span<uint8_t> into);
 Result<size_t> read_at(int fd, uint64_t offset, std::span<uint8_t> into);
+// Gives less at the end of the file, and nothing if the read fails.
+std::string read_part(const FileDescriptor& file, uint64_t offset, size_t size);
 Status write_all(int fd, Bytes bytes);
 // A private file in `folder` that has no name, so it is gone once it is closed.
 Result<FileDescriptor> make_unnamed_file(const std::string& folder);

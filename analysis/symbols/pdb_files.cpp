@@ -28,14 +28,12 @@ std::optional<PortablePdb> read_pdb(const std::string& path) {
   struct stat info{};
   if (!file || fstat(file.get(), &info) != 0 || info.st_size == 0) return std::nullopt;
   const auto file_size = static_cast<uint64_t>(info.st_size);
-  const auto read_part = [&](uint64_t offset, size_t size) {
-    std::string part(std::min<uint64_t>(size, file_size - std::min(offset, file_size)), '\0');
-    const auto count = read_at(file.get(), offset, {reinterpret_cast<uint8_t*>(part.data()), part.size()});
-    part.resize(count ? *count : 0);
-    return part;
+  // The sizes come from the file, and must not allocate more than it holds.
+  const auto read = [&](uint64_t offset, size_t size) {
+    return read_part(file, offset, std::min<uint64_t>(size, file_size - std::min(offset, file_size)));
   };
-  if (read_part(0, 2) == "MZ") return PortablePdb::parse(embedded_pdb(read_part, max_symbol_file_bytes));
-  return file_size <= max_symbol_file_bytes ? PortablePdb::parse(read_part(0, file_size)) : std::nullopt;
+  if (read(0, 2) == "MZ") return PortablePdb::parse(embedded_pdb(read, max_symbol_file_bytes));
+  return file_size <= max_symbol_file_bytes ? PortablePdb::parse(read(0, file_size)) : std::nullopt;
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <link.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 
@@ -20,13 +19,6 @@ constexpr size_t max_symbol_name_bytes = 4096;
 
 using ElfSymbol = ElfW(Sym);
 
-std::string read_part(const FileDescriptor& file, uint64_t offset, size_t size) {
-  std::string bytes(size, '\0');
-  const ssize_t count = pread(file.get(), bytes.data(), size, static_cast<off_t>(offset));
-  bytes.resize(static_cast<size_t>(std::max<ssize_t>(count, 0)));
-  return bytes;
-}
-
 int64_t modified_at(const FileDescriptor& file) {
   struct stat info{};
   return fstat(file.get(), &info) == 0 ? info.st_mtim.tv_sec ^ (info.st_mtim.tv_nsec << 32) : 0;
@@ -35,12 +27,7 @@ int64_t modified_at(const FileDescriptor& file) {
 }  // namespace
 
 FileDescriptor open_regular_file(const std::string& path, std::optional<uint64_t> inode) {
-  const auto node = open_file(path, O_PATH | O_NOFOLLOW);
-  struct stat info{};
-  if (!node || fstat(node->get(), &info) != 0 || !S_ISREG(info.st_mode) || (inode && info.st_ino != *inode))
-    return {};
-  auto file = open_file(fmt::format("/proc/self/fd/{}", node->get()), O_RDONLY);
-  return file ? std::move(*file) : FileDescriptor();
+  return open_if_regular(path, O_NOFOLLOW, inode);
 }
 
 ElfSymbols::ElfSymbols(FileDescriptor file, const std::string& root, const std::string& path)
